@@ -1,0 +1,1 @@
+"""All of the maths of batchmix, as functions from plain arrays to plain arrays."""

@@ -1,0 +1,214 @@
+"""The maximum-likelihood fit of each group's sketch, and the order of decisions that it takes.
+
+The likelihood has no bound where a component shrinks onto one value. So:
+
+1. A value that towers over its neighbours is a component.
+2. Otherwise take the best regular optimum, unless an extreme value far from the rest beats it.
+3. With neither, fit again with a floor under both standard deviations.
+"""
+
+import math
+
+import numpy as np
+
+from . import columns as c
+from .cells import Cells
+from .climb import (
+    CONVERGED,
+    FLOOR,
+    LENGTH,
+    LOG_LIKELIHOOD,
+    OUTCOME,
+    PASSES,
+    START,
+    climber,
+    mixture_of,
+    new_climbers,
+    store_mixtures,
+)
+from .digest import UNIFORM_LEVEL, sketch_of
+from .jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, inlined, kernel
+from .memory import aligned_empty, at
+from .mixture import Mixture, read_mixture, write_mixture
+from .optimum import best_optima
+from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
+from .ragged import Ragged
+from .simd import (
+    LANES,
+    lane,
+    lane_numbers,
+    load,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from .single_values import (
+    beside_the_rest,
+    describe_without,
+    isolated_value,
+    one_normal_log_likelihood,
+    step_near,
+    towering_value,
+)
+from .starts import starts
+
+# On rounded data, a standard deviation below this many steps rewards a spike on one tie.
+_STEPS_IN_FLOOR = 0.75
+# A large group's polish costs more, so its search goes further.
+_SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
+# A cell's variance over that of a component two cells wide.
+_BLURRED = 1 / 48
+_BLUR_THAT_MATTERS = 3.0
+
+
+def fit_by_likelihood(digests: Ragged, fits: MatrixOut, *, equal_variance: bool) -> None:
+    """Replace the moment solutions in `fits` with the maximum of each likelihood."""
+    count = fits.shape[1]
+    groups, floors, sizes = np.arange(count), np.zeros(count), np.empty(count)
+    floats = digests.offsets[-1] - digests.offsets[0]
+    points = aligned_empty(2 * floats + count * (MAX_COARSE_FLOATS + 2 * LANES))
+    searchers, optima = new_climbers(count * LANES), new_climbers(count)
+    count = _screen(*digests, equal_variance, groups, fits)
+    while count:
+        _prepare(
+            *digests, groups[:count], floors, equal_variance, fits, points, searchers, optima, sizes
+        )
+        best_optima(searchers, optima, sizes[:count], points, equal_variance)
+        count = _decide(*digests, groups[:count], floors, equal_variance, optima, fits)
+
+
+@helper
+def _write_single_value(cells: Cells, size: int, index: int, fits: MatrixOut, group: int) -> None:
+    write_mixture(fits, group, beside_the_rest(cells, size, index))
+    if index == 0 or index == size - 1:
+        fits[c.GAP, group] = abs(cells.means[1 if index == 0 else size - 2] - cells.means[index])
+
+
+@kernel
+def _screen(
+    offsets: Ints, digests: Floats, equal_variance: bool, groups: IntsOut, fits: MatrixOut
+) -> int:
+    """Settle the groups that need no climb. List the others in `groups`, and count them."""
+    left = 0
+    for group in range(len(groups)):
+        cells, size = sketch_of(at(digests, offsets[group]))
+        if size > 1 and not 1e-140 < fits[c.STD, group] < 1e140:  # The moments left the floats.
+            _, fits[c.MEAN, group], fits[c.STD, group] = describe_without(cells, size, -1)
+        if fits[c.STATUS, group] == c.TOO_FEW:
+            continue
+        fits[c.STATUS, group] = c.CONSTANT if size == 1 else c.OK
+        single = 0 if size == 2 else -1
+        if size > 2 and not equal_variance:
+            single = towering_value(cells, size, fits[c.TOTAL_WEIGHT, group])
+        if single >= 0:
+            _write_single_value(cells, size, single, fits, group)
+        elif size > 1:
+            groups[left] = group
+            left += 1
+    return left
+
+
+@inlined
+def _after_widest_gap(cells: Cells, size: int) -> int:
+    widest, after = splat(0.0), splat(1.0)
+    for i in range(1, size, LANES):
+        index, gaps = lane_numbers() + i, load(cells.means, i) - load(cells.means, i - 1)
+        widest, after = where((gaps > widest) & (index < size), (gaps, index), (widest, after))
+    best = 0
+    for k in range(1, LANES):
+        best = k if lane(widest, k) > lane(widest, best) else best
+    return int(lane(after, best))
+
+
+@kernel
+def _prepare(
+    offsets: Ints,
+    digests: Floats,
+    groups: Ints,
+    floors: Floats,
+    equal_variance: bool,
+    fits: MatrixOut,
+    points: FloatsOut,
+    searchers: FloatsOut,
+    optima: FloatsOut,
+    sizes: FloatsOut,
+) -> None:
+    """Lay out each group's coarse and fine points, and its eight starts."""
+    used = 0
+    for row, group in enumerate(groups):
+        digest = at(digests, offsets[group])
+        cells, size = sketch_of(digest)
+        n, mean, std = fits[c.TOTAL_WEIGHT, group], fits[c.MEAN, group], fits[c.STD, group]
+        coarse = at(points, used)
+        length, below_gap = coarse_points(cells, size, n, _after_widest_gap(cells, size), coarse)
+        m = starts(coarse, length, n, mean, std, below_gap, read_mixture(fits, group))
+        if equal_variance:
+            pooled = sqrt(m.weight1 * m.std1 * m.std1 + m.weight2 * m.std2 * m.std2)
+            m = Mixture(m.weight1, m.mean1, pooled, m.weight2, m.mean2, pooled)
+        eight = climber(searchers, row * LANES)
+        store_mixtures(eight, m)
+        eight[START], eight[LENGTH], sizes[row] = used, length, n
+        store(eight, FLOOR, splat(floors[row]))
+        store(eight, PASSES, splat(_SEARCH_PASSES if n <= _LARGE_GROUP else _LONG_SEARCH_PASSES))
+        used += (2 * length + LANES - 1) // LANES * LANES
+
+        length = fine_points(cells, size, digest[UNIFORM_LEVEL] == 0, at(points, used))
+        optimum = climber(optima, row)
+        optimum[START], optimum[LENGTH] = used, length
+        used += 2 * length
+
+
+@helper
+def _is_blurred(cells: Cells, size: int, mean: float, std: float) -> bool:
+    """Whether a component is under two cells wide, over enough rows to move the likelihood."""
+    rows = blur = 0.0
+    for i in range(size):
+        variance = cells.squares[i] / cells.counts[i]
+        if abs(cells.means[i] - mean) < 2 * (std + math.sqrt(variance)):
+            ratio = variance / (std * std)
+            rows, blur = rows + cells.counts[i], blur + cells.counts[i] * ratio * ratio
+    return blur > max(rows * _BLURRED * _BLURRED, _BLUR_THAT_MATTERS)
+
+
+@kernel
+def _decide(
+    offsets: Ints,
+    digests: Floats,
+    groups: IntsOut,
+    floors: FloatsOut,
+    equal_variance: bool,
+    optima: FloatsOut,
+    fits: MatrixOut,
+) -> int:
+    """Write each group's fit. Keep in `groups`, and count, those to fit again with a floor."""
+    left = 0
+    for row, group in enumerate(groups):
+        digest, optimum = at(digests, offsets[group]), climber(optima, row)
+        cells, size = sketch_of(digest)
+        m, height, floor = mixture_of(optimum), optimum[LOG_LIKELIHOOD], floors[row]
+        n, std = fits[c.TOTAL_WEIGHT, group], fits[c.STD, group]
+        if floor == 0 and not equal_variance:
+            single, single_height = isolated_value(cells, size, n, std)
+            if single_height > height:
+                _write_single_value(cells, size, single, fits, group)
+                continue
+        if digest[UNIFORM_LEVEL] > 0 and _is_blurred(cells, size, m.mean1, m.std1):
+            fits[c.UNRESOLVED_AT, group], fits[c.STATUS, group] = m.mean1, c.APPROXIMATE
+        if height > -np.inf and math.isnan(fits[c.LOG_LIKELIHOOD, group]):
+            write_mixture(fits, group, m)
+            gain = height - one_normal_log_likelihood(n, std, 0.0)
+            fits[c.LOG_LIKELIHOOD, group] = height
+            fits[c.DELTA_BIC, group] = 2 * gain - (2 if equal_variance else 3) * math.log(n)
+            if optimum[OUTCOME] != CONVERGED:
+                fits[c.STATUS, group] = c.APPROXIMATE
+        # The test always has the floor, even where the fit itself is regular without it.
+        needed = _STEPS_IN_FLOOR * step_near(cells, size, m.mean1)
+        if floor == 0 and (height == -np.inf or m.std1 < needed):
+            groups[left], floors[left] = group, needed
+            left += 1
+        elif height > -np.inf:
+            fits[c.STATISTIC, group] = 2 * (height - one_normal_log_likelihood(n, std, floor))
+        else:
+            fits[c.STATUS, group] = c.INVALID
+    return left

@@ -1,0 +1,107 @@
+"""Pointers and bit patterns for kernels, which allocate nothing on the heap."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from .simd import address
+
+CACHE_LINE = 64
+_BYTES, _INT32, _INT64 = ir.IntType(8).as_pointer(), ir.IntType(32), ir.IntType(64)
+
+
+def aligned_empty(count: int) -> NDArray[np.float64]:
+    """Floats that start on a cache line, so that no vector straddles two."""
+    padded = np.empty(count + CACHE_LINE // 8)
+    start = -padded.ctypes.data % CACHE_LINE // 8
+    return padded[start : start + count]
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Any, count: Any) -> Any:
+    """Room for a constant number of floats, until the calling function returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.DoubleType(), size=count.literal_value)
+        room.align = CACHE_LINE
+        return room
+
+    return types.CPointer(types.float64)(count), emit
+
+
+@intrinsic
+def at(_: Any, memory: Any, index: Any) -> Any:
+    """A pointer to an element: a slice that has no length and costs nothing to pass."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return address(context, builder, memory, *values)
+
+    return types.CPointer(memory.dtype)(memory, types.int64), emit
+
+
+@intrinsic
+def copy(_: Any, source: Any, target: Any, count: Any) -> Any:
+    """Copy `count` elements between two pointers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        cgutils.raw_memmove(builder, values[1], values[0], values[2], source.dtype.bitwidth // 8)
+
+    return types.void(source, target, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, memory: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        target = builder.bitcast(address(context, builder, memory, *values), _BYTES)
+        for_reading, every_cache_level, as_data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [target, for_reading, every_cache_level, as_data])
+
+    return types.void(memory, types.int64), emit
+
+
+@intrinsic
+def load_word(_: Any, memory: Any, index: Any) -> Any:
+    """The eight bytes that start at an element, as an integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = address(context, builder, memory, *values)
+        return builder.load(builder.bitcast(source, _INT64.as_pointer()), align=1)
+
+    return types.int64(memory, types.int64), emit
+
+
+@intrinsic
+def float_bits(_: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], _INT64)
+
+    return types.int64(types.float64), emit
+
+
+@intrinsic
+def as_integers(_: Any, pointer: Any) -> Any:
+    """The same memory, holding int64."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], _INT64.as_pointer())
+
+    return types.CPointer(types.int64)(pointer), emit
+
+
+@intrinsic
+def opaque(_: Any, condition: Any) -> Any:
+    """0 or 1, hidden from the optimiser, which would turn arithmetic on it back into a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(_INT64, [_INT64])
+        return builder.asm(kind, "", "=r,0", [builder.zext(values[0], _INT64)], side_effect=False)
+
+    return types.int64(types.boolean), emit

@@ -1,0 +1,124 @@
+"""From eight starts per group to its best regular optimum: search, then polish what might win."""
+
+import numpy as np
+
+from .climb import (
+    COLLAPSED,
+    FLOOR,
+    LENGTH,
+    LOG_LIKELIHOOD,
+    OUTCOME,
+    PASSES,
+    START,
+    climb,
+    climber,
+    mixture_of,
+    new_climbers,
+    set_mixture,
+)
+from .jit import Floats, FloatsOut, IntsOut, helper, inlined, kernel
+from .memory import at
+from .mixture import ISOLATED, MIN_ROWS, Mixture
+from .simd import LANES, Pointer
+
+POLISH_PASSES = 300
+# A start is polished if the search put it within this log-likelihood of the best, plus a part per row.
+_RIVAL_MARGIN, _MARGIN_PER_ROW = 0.3, 2e-4
+# Two mixtures that differ by less than this, in the narrower component's units, are one.
+_ALIKE = 0.7
+# An optimum's column has no use for a floor or a limit of passes, so those fields hold the height
+# at which the search left its start, and whether any polish has been recorded.
+_RANK, _RECORDED = FLOOR, PASSES
+
+
+def best_optima(
+    searchers: FloatsOut, optima: FloatsOut, sizes: Floats, points: Floats, equal_variance: bool
+) -> None:
+    """Fill in each group's column of `optima`, which says where its fine points are.
+
+    A group whose every optimum collapsed gets one of those, with the log-likelihood -inf.
+    """
+    count = len(sizes)
+    climb(searchers, count * LANES, points, True, equal_variance)
+    polishers, groups = new_climbers(count), np.arange(count)
+    polished = 0
+    while count := _next_round(searchers, optima, sizes, polishers, groups, count, polished):
+        climb(polishers, count, points, False, equal_variance)
+        polished = count
+
+
+@inlined
+def _alike(m: Mixture, other: Mixture) -> bool:
+    apart = abs(m.mean1 - other.mean1) + abs(m.std1 - other.std1)
+    lighter = min(other.weight1, other.weight2)
+    return (apart < _ALIKE * other.std1) & (abs(m.weight1 - other.weight1) < _ALIKE * lighter)
+
+
+@helper
+def _strike_out(starts: Pointer, m: Mixture) -> None:
+    """Drop the starts that would end at `m`."""
+    for k in range(LANES):
+        if _alike(mixture_of(at(starts, k)), m):
+            starts[LOG_LIKELIHOOD + k] = -np.inf
+
+
+@inlined
+def _record(polisher: Pointer, n: float, optimum: Pointer) -> None:
+    m, height = mixture_of(polisher), polisher[LOG_LIKELIHOOD]
+    too_small = m.weight1 * n < MIN_ROWS and abs(m.mean1 - m.mean2) < ISOLATED * m.std2
+    if polisher[OUTCOME] == COLLAPSED or (too_small and m.std1 < m.std2 and polisher[FLOOR] == 0):
+        height = -np.inf
+    if height > optimum[LOG_LIKELIHOOD] or optimum[_RECORDED] == 0:
+        set_mixture(optimum, m)
+        optimum[LOG_LIKELIHOOD], optimum[OUTCOME], optimum[_RECORDED] = (
+            height,
+            polisher[OUTCOME],
+            1.0,
+        )
+
+
+@kernel
+def _next_round(
+    searchers: FloatsOut,
+    optima: FloatsOut,
+    sizes: Floats,
+    polishers: FloatsOut,
+    groups: IntsOut,
+    count: int,
+    polished: int,
+) -> int:
+    """Record the last round's results, and line up each group's next start that might win."""
+    waiting = 0
+    for row in range(count):
+        group = groups[row]
+        starts, optimum = climber(searchers, group * LANES), climber(optima, group)
+        if polished:
+            _record(climber(polishers, row), sizes[group], optimum)
+            _strike_out(starts, mixture_of(climber(polishers, row)))
+        else:
+            optimum[LOG_LIKELIHOOD], optimum[_RECORDED], optimum[_RANK] = -np.inf, 0.0, np.inf
+        to_beat = (
+            min(optimum[LOG_LIKELIHOOD], optimum[_RANK])
+            - _RIVAL_MARGIN
+            - _MARGIN_PER_ROW * sizes[group]
+        )
+        chosen = -1
+        for k in range(LANES):
+            # A start that collapsed counts only when there is no other.
+            height = starts[LOG_LIKELIHOOD + k] - (
+                1e300 if starts[OUTCOME + k] == COLLAPSED else 0.0
+            )
+            if height > to_beat and (height > -1e299 or not polished):
+                chosen, to_beat = k, height
+        if chosen >= 0:
+            polisher, m = climber(polishers, waiting), mixture_of(at(starts, chosen))
+            set_mixture(polisher, m)
+            polisher[START], polisher[LENGTH] = optimum[START], optimum[LENGTH]
+            polisher[FLOOR], polisher[PASSES] = starts[FLOOR], POLISH_PASSES
+            if optimum[LOG_LIKELIHOOD] == -np.inf:
+                optimum[_RANK] = to_beat
+            _strike_out(starts, m)
+            starts[LOG_LIKELIHOOD + chosen] = -np.inf
+            groups[waiting] = group
+            waiting += 1
+    return waiting

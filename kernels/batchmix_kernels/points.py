@@ -1,0 +1,107 @@
+"""The weighted points that stand for a sketch: fine ones to polish on, coarse ones to search on.
+
+A set of points is its values followed by its weights.
+"""
+
+import math
+
+import numpy as np
+
+from .cells import Cells
+from .jit import helper
+from .memory import at, copy, stack
+from .simd import LANES, Pointer, load, splat, sqrt, store, where
+
+_MIN_BINS, _MAX_BINS = 8, 48
+_BINS_PER_ROOT_N = 0.8
+# How much finer the bins are in the tails: 0 would be even quantiles.
+_TAIL_BIAS = 0.8
+_ROOM = _MAX_BINS + 2 * LANES
+_BIN_TABLE = 5 * _ROOM
+MAX_COARSE_FLOATS = 4 * _ROOM
+
+
+@helper
+def fine_points(cells: Cells, size: int, exact: bool, points: Pointer) -> int:
+    """An exact cell is one point. Any other is two, at its mean ± its standard deviation.
+
+    Returns their number, which is padded to whole vectors.
+    """
+    used = size
+    if not exact:
+        for i in range(size):
+            used += cells.squares[i] > 0
+    length = (used + LANES - 1) // LANES * LANES
+    weights = at(points, length)
+    store(points, length - LANES, splat(cells.means[0]))
+    store(weights, length - LANES, splat(0.0))
+    copy(cells.means, points, size)
+    copy(cells.counts, weights, size)
+    extra = size
+    for i in range(0 if exact else size):
+        if cells.squares[i] > 0:
+            std = math.sqrt(cells.squares[i] / cells.counts[i])
+            points[i], points[extra] = cells.means[i] - std, cells.means[i] + std
+            weights[i] = weights[extra] = 0.5 * cells.counts[i]
+            extra += 1
+    return length
+
+
+@helper
+def coarse_points(
+    cells: Cells, size: int, n: float, cut: int, points: Pointer
+) -> tuple[int, float]:
+    """Bin the cells by quantile, with an edge before cell `cut`, and make each bin two points.
+
+    Returns the number of points, which are in rising order, and the weight below the cut.
+    """
+    bins = min(max(int(_BINS_PER_ROOT_N * math.sqrt(n)), _MIN_BINS), _MAX_BINS)
+    table = stack(_BIN_TABLE)
+    count = i = edge = 0
+    below = below_cut = wanted = 0.0
+    while i < size:
+        while wanted <= below and edge < bins:
+            edge += 1
+            t = edge / bins
+            wanted = n * (t + _TAIL_BIAS * t * (1 - t) * (2 * t - 1)) if edge < bins else np.inf
+        # A bin of two values is exact. The first and last are such bins, for the sake of outliers.
+        stop = i + 2 if i == 0 or size <= 2 * bins or i >= size - 2 else size - 2
+        stop = min(stop, cut if i < cut else size)
+        origin, least = cells.means[i], i + 2
+        s0 = s1 = s2 = s3 = 0.0
+        while i < stop and (s0 < wanted - below or i < least):
+            d, weight = cells.means[i] - origin, cells.counts[i]
+            second = weight * d * d + cells.squares[i]
+            s0, s1, s2 = s0 + weight, s1 + weight * d, s2 + second
+            s3 += (second + 2 * cells.squares[i]) * d
+            i += 1
+        for column, value in enumerate((origin, s0, s1, s2, s3)):
+            table[column * _ROOM + count] = value
+        below, count = below + s0, count + 1
+        below_cut = below if i == cut else below_cut
+
+    for first in range(0, count, LANES):
+        _two_point_rule(at(table, first))
+    weights = at(points, 2 * count)
+    for k in range(count):
+        points[2 * k], points[2 * k + 1] = table[k], table[_ROOM + k]
+        weights[2 * k], weights[2 * k + 1] = table[2 * _ROOM + k], table[3 * _ROOM + k]
+    return 2 * count, below_cut
+
+
+@helper
+def _two_point_rule(bins: Pointer) -> None:
+    """Replace each bin's sums by the two points and weights that share its first three moments."""
+    weight = load(bins, _ROOM)
+    over = 1.0 / weight
+    mean = load(bins, 2 * _ROOM) * over
+    variance = load(bins, 3 * _ROOM) * over - mean * mean
+    tilt = 0.5 * (load(bins, 4 * _ROOM) * over - mean * (3.0 * variance + mean * mean)) / variance
+    reach = sqrt(tilt * tilt + variance)
+    share = 0.5 + 0.5 * tilt / reach
+    spread = (variance > 0.0) & (share > 0.0) & (share < 1.0)
+    centre = load(bins, 0) + mean
+    store(bins, 0, centre + where(spread, tilt - reach, 0.0))
+    store(bins, _ROOM, centre + where(spread, tilt + reach, 0.0))
+    store(bins, 2 * _ROOM, weight * where(spread, share, 1.0))
+    store(bins, 3 * _ROOM, weight * where(spread, 1.0 - share, 0.0))

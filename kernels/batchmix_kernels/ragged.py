@@ -1,0 +1,121 @@
+"""Runs of floats, one per group, held as values plus offsets; and moving them about."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import Floats, FloatsOut, Ids, Ints, IntsOut, kernel
+from .memory import at, copy, prefetch
+
+NO_FLOATS = np.empty(0)
+_PREFETCH_ROWS = 32
+
+
+class Ragged(NamedTuple):
+    """Run i is `values[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Ints
+    values: Floats
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def flat(self) -> Floats:
+        return self.values[self.offsets[0] : self.offsets[-1]]
+
+    def slice(self, start: int, stop: int) -> "Ragged":
+        return Ragged(self.offsets[start : stop + 1], self.values)
+
+    def take(self, runs: Ints) -> "Ragged":
+        return gather(self.values, self.offsets[runs], self.offsets[runs + 1] - self.offsets[runs])
+
+
+def empty_runs(count: int) -> Ragged:
+    return Ragged(np.zeros(count + 1, np.int64), NO_FLOATS)
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def gather(values: Floats, starts: Ints, lengths: Ints) -> Ragged:
+    """The runs that begin at `starts`, side by side."""
+    offsets = offsets_of(lengths)
+    gathered = np.empty(offsets[-1])
+    ids = np.arange(len(starts), dtype=np.int32)
+    _place_runs(ids, starts, starts + lengths, values, offsets[:-1].copy(), gathered)
+    return Ragged(offsets, gathered)
+
+
+def regroup(
+    order: Ints, runs: Sequence[tuple[Ids, Ragged]], rows: Sequence[tuple[Ids, Floats]] = ()
+) -> Ragged:
+    """A counting sort. Run i of the result joins every run and row whose id is `order[i]`."""
+    lengths = np.zeros(len(order), np.int64)
+    for ids, ragged in runs:
+        _count(ids, ragged.lengths, lengths)
+    for ids, _ in rows:
+        _count(ids, lengths[:0], lengths)
+    offsets = offsets_of(lengths[order])
+    cursors = lengths
+    cursors[order] = offsets[:-1]
+    joined = np.empty(offsets[-1])
+    for ids, ragged in runs:
+        _place_runs(ids, ragged.offsets, ragged.offsets[1:], ragged.values, cursors, joined)
+    for ids, values in rows:
+        _place_rows(ids, values, cursors, joined)
+    return Ragged(offsets, joined)
+
+
+def run_offsets(ids: Ids, most: int) -> Ints | None:
+    """The offsets of the runs of equal ids, or None if there are more than `most` runs."""
+    offsets = np.empty(most + 2, np.int64)
+    count = _find_runs(ids, offsets)
+    return offsets[: count + 1] if count <= most else None
+
+
+@kernel
+def _find_runs(ids: Ids, offsets: IntsOut) -> int:
+    count, previous = 0, -1
+    for row in range(len(ids)):
+        if ids[row] != previous:
+            offsets[count], previous = row, ids[row]
+            count += 1
+            if count == len(offsets) - 1:
+                break
+    offsets[count] = len(ids)
+    return count
+
+
+@kernel
+def _count(ids: Ids, amounts: Ints, totals: IntsOut) -> None:
+    total_of = at(totals, 0)
+    for row in range(len(ids)):
+        total_of[ids[row]] += amounts[row] if len(amounts) else 1
+
+
+@kernel
+def _place_runs(
+    ids: Ids, starts: Ints, stops: Ints, values: Floats, cursors: IntsOut, joined: FloatsOut
+) -> None:
+    for run in range(len(ids)):
+        length = stops[run] - starts[run]
+        if length:
+            copy(at(values, starts[run]), at(joined, cursors[ids[run]]), length)
+            cursors[ids[run]] += length
+
+
+@kernel
+def _place_rows(ids: Ids, values: Floats, cursors: IntsOut, joined: FloatsOut) -> None:
+    id_of, cursor_of, target, last = at(ids, 0), at(cursors, 0), at(joined, 0), len(ids) - 1
+    for row in range(len(ids)):
+        prefetch(cursor_of, id_of[min(row + 2 * _PREFETCH_ROWS, last)])
+        prefetch(target, cursor_of[id_of[min(row + _PREFETCH_ROWS, last)]])
+        cursor = cursor_of[id_of[row]]
+        target[cursor] = values[row]
+        cursor_of[id_of[row]] = cursor + 1
