@@ -1,0 +1,154 @@
+"""One function for each command."""
+
+import contextlib
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numba.core import event
+
+from .. import api, local, simulation, stored
+from ..arrow import floats_of, one_batch
+from ..engine import pipeline
+from ..engine.job import Job
+from ..labelling import Request
+from ..options import NAMES, OF_THE_FIT, Options
+from ..query import Names, Query
+from ..sources.parquet import column_names
+from .output import Preview, check_parquet_name, check_target, replacing, write_parquet
+from .text import aligned
+from .where import parse_where
+
+
+class _CompilationNotice(event.Listener):
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.said:
+            self.said = True
+            print(
+                "batchmix: compiling for this CPU, which only the first run needs", file=sys.stderr
+            )
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def announcing_compilation() -> contextlib.AbstractContextManager[Any]:
+    return event.install_listener("numba:compile", _CompilationNotice())
+
+
+def _options(given: Namespace) -> dict[str, Any]:
+    options = {name: value for name, value in vars(given).items() if name in NAMES}
+    return options | ({"filter": parse_where(given.where)} if "where" in given else {})
+
+
+def _value(given: Namespace) -> Names:
+    return given.value[0] if len(given.value) == 1 else given.value
+
+
+def _check_output(given: Namespace) -> None:
+    if given.output:
+        others = [getattr(given, name) for name in ("fits", "fallback") if name in given]
+        check_target(given.output, [*given.data, *others])
+        if given.command != "plot":
+            check_parquet_name(given.output)
+
+
+def _deliver(tables: Generator[pa.Table, None, None], given: Namespace, noun: str) -> None:
+    preview = Preview()
+    with contextlib.closing(tables):
+        watched = preview.watch(tables, has_status=noun == "fits")
+        if given.output:
+            print(f"Wrote {write_parquet(watched, given.output):,} {noun} to {given.output}")
+        else:
+            for _ in watched:
+                pass
+            print(preview.table(is_result=noun != "rows"))
+    if statuses := preview.statuses():
+        print(statuses)
+
+
+def fit(given: Namespace) -> None:
+    _check_output(given)
+    by, options = getattr(given, "by", None), _options(given)
+    if stored.are_summaries(column_names(given.data)):
+        if "value" in given:
+            raise ValueError("these files are stored summaries, so leave --value out")
+        plan = local.plan_summaries(given.data, by, options)
+    elif "value" in given:
+        plan = local.plan_rows(
+            given.data, Query.of(_value(given), by, Options.of(options, "fit")), Job.of_rows
+        )
+    else:
+        raise ValueError("name the column to fit with --value")
+    _deliver(pipeline.stream(*plan), given, "fits")
+
+
+def summarize(given: Namespace) -> None:
+    _check_output(given)
+    query = Query.of(
+        _value(given),
+        getattr(given, "by", None),
+        Options.of(_options(given), "summarize", OF_THE_FIT),
+    )
+    _deliver(
+        pipeline.stream(*local.plan_rows(given.data, query, stored.summarizing)), given, "summaries"
+    )
+
+
+def predict(given: Namespace) -> None:
+    _check_output(given)
+    request = Request.of(_value(given), getattr(given, "by", None), getattr(given, "include", ()))
+    options = Options.of(_options(given), "predict")
+    _deliver(
+        local.labelled(given.data, given.fits, getattr(given, "fallback", None), request, options),
+        given,
+        "rows",
+    )
+
+
+def plot(given: Namespace) -> None:
+    _check_output(given)
+    figure = api.plot(given.data, given.fits, _value(given), getattr(given, "by", None))
+    with replacing(given.output) as draft:
+        figure.savefig(draft, format=draft.suffix[1:] or "png", dpi=120)
+    print(f"Wrote {given.output}")
+
+
+def simulate(given: Namespace) -> None:
+    if given.output.exists() and (given.output.is_file() or any(given.output.iterdir())):
+        raise FileExistsError(f"{given.output} exists already; name a new or empty folder")
+    given.output.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(given.output) as draft:
+        simulation.write(draft, given.groups, given.rows, given.partitions, given.seed)
+    print(f"Wrote {given.rows:,} rows of group and value to {given.output}")
+    print(f"The true parameters are in {given.output / simulation.TRUTH}")
+
+
+def demo(given: Namespace) -> None:
+    with tempfile.TemporaryDirectory(prefix="batchmix-") as folder:
+        print(f"Simulating {given.rows:,} rows in {given.groups:,} groups", flush=True)
+        simulation.write(Path(folder), given.groups, given.rows, partitions=4, seed=0)
+        api.fit(folder, "value", "group")  # Loads or compiles the kernels, outside the timing.
+        start = time.perf_counter()
+        fits = api.fit(folder, "value", "group")
+        seconds = time.perf_counter() - start
+        truth = one_batch(pq.ParquetFile(Path(folder, simulation.TRUTH)).read().take(fits["group"]))
+
+    preview = Preview()
+    list(preview.watch([fits], has_status=True))
+    print(preview.table(is_result=True), preview.statuses(), sep="\n")
+    rates = f"{given.rows / seconds:,.0f} rows and {len(fits) / seconds:,.0f} fits per second"
+    print(f"\nRead and fitted in {seconds:.2f} s: {rates}\n")
+    fitted, names = one_batch(fits), truth.schema.names[1:]
+    errors = (abs(floats_of(fitted.column(name)) - floats_of(truth.column(name))) for name in names)
+    medians = [float(np.median(e[~np.isnan(e)])) if not np.isnan(e).all() else None for e in errors]
+    print(aligned({"parameter": names, "median error against the truth": medians}))

@@ -1,0 +1,50 @@
+"""`--where`: comparisons joined by `and` and `or`, as the `filter` option's tuples."""
+
+import re
+from typing import Any
+
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+_CONDITION = re.compile(
+    rf"""\s*(?P<column>{_QUOTED}|[^\s<>=!'"()]+)\s*
+    (?: (?P<listed>(?<=\s)(?:not\s+)?in)\s*[(\[] (?P<items>(?:{_QUOTED}|[^'")\]])+) [)\]]
+      | (?P<operator>==|!=|<=|>=|=|<|>) \s* (?P<value>{_QUOTED}|[^\s<>=!'"()]+) )
+    \s*(?:(?<=\s)(?P<joint>and|or)\s+(?=\S)|$)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ITEM = re.compile(rf"{_QUOTED}|[^\s,]+")
+
+Alternatives = list[list[tuple[str, str, Any]]]
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if text[0] in "'\"" else text
+
+
+def _parse(clause: str) -> Alternatives:
+    alternatives: Alternatives = [[]]
+    position = 0
+    while position < len(clause) or not position:
+        if not (match := _CONDITION.match(clause, position)):
+            example = "\"day >= 2026-01-01 and region in (eu, 'us east')\""
+            raise ValueError(
+                f"cannot read --where at {clause[position:]!r}; write it like {example}"
+            )
+        value = (
+            [*map(_unquoted, _ITEM.findall(match["items"]))]
+            if match["listed"]
+            else _unquoted(match["value"])
+        )
+        operator = match["operator"] or " ".join(match["listed"].lower().split())
+        alternatives[-1].append((_unquoted(match["column"]), operator, value))
+        if (match["joint"] or "").lower() == "or":
+            alternatives.append([])
+        position = match.end()
+    return alternatives
+
+
+def parse_where(clauses: list[str]) -> Alternatives:
+    """All clauses must hold. Values stay text until the types of their columns are known."""
+    combined: Alternatives = [[]]
+    for clause in clauses:
+        combined = [before + added for before in combined for added in _parse(clause)]
+    return combined

@@ -1,0 +1,82 @@
+"""One thread's share of the work: it takes rows and summaries, and gives one summary."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from batchmix_kernels.digest import NO_SKETCH
+from batchmix_kernels.jit import Floats, Ids
+from batchmix_kernels.ragged import Ragged, run_offsets
+from batchmix_kernels.running import RunningMoments
+from batchmix_kernels.runs import Rows, Runs, merged, of_digests, of_values, shrunk
+
+from ..keys import KeyIndex, buckets_of
+from .summary import Summary, bucket_order, take_keys
+
+# Rows that come in runs of one key this long, on average, are handled run by run.
+_LONG_RUN = 32
+# What waits is folded in when it comes to this many bytes, and to this many for each group.
+_LEAST_WAITING, _WAITING_PER_GROUP = 2**23, 2**16
+
+
+class Accumulator:
+    def __init__(self, keys: pa.Schema, cell_limit: int) -> None:
+        self._index, self._cell_limit = KeyIndex(keys), cell_limit
+        self._moments = RunningMoments()
+        self._parts: list[tuple[Ids, Runs]] = []
+        self._rows: list[Rows] = []
+        self._folded_bytes = self._waiting_bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    @property
+    def nbytes(self) -> int:
+        return self._index.nbytes + self._moments.nbytes + self._folded_bytes + self._waiting_bytes
+
+    def add_rows(self, keys: Sequence[pa.Array], values: Floats, weights: Floats) -> None:
+        ids = self._index.add(keys)
+        offsets = run_offsets(ids, len(ids) // _LONG_RUN)
+        if offsets is not None:
+            runs = of_values(Ragged(offsets, values), weights)
+            due = self._cell_limit == NO_SKETCH
+            self._add_part(ids[offsets[:-1]], shrunk(runs, NO_SKETCH) if due else runs)
+        elif self._cell_limit == NO_SKETCH:
+            self._moments.add(len(self), ids, values, weights)
+        else:
+            self._rows.append(Rows(ids, values, weights))
+            self._waiting_bytes += ids.nbytes + values.nbytes + weights.nbytes
+
+    def add_runs(self, keys: Sequence[pa.Array], runs: Runs) -> None:
+        self._add_part(self._index.add(keys), runs)
+
+    def fold_if_due(self) -> None:
+        """Keeps memory in step with the groups and not the rows."""
+        per_group = _WAITING_PER_GROUP if self._cell_limit != NO_SKETCH else 0
+        if self._waiting_bytes > max(_LEAST_WAITING, per_group * len(self), 2 * self._folded_bytes):
+            ids = np.arange(len(self))
+            folded = shrunk(merged(ids, self._parts, self._rows), self._cell_limit)
+            self._parts, self._rows = [(ids.astype(np.int32), folded)], []
+            self._folded_bytes, self._waiting_bytes = folded.nbytes, 0
+
+    def summary(self, *, by_bucket: bool) -> Summary:
+        """Everything so far. Only a summary in order of bucket can go into a store."""
+        keys, order = self._index.keys(), np.arange(len(self))
+        if by_bucket:
+            order = bucket_order(buckets_of(keys))
+            keys = take_keys(keys, order)
+        parts = self._parts
+        if self._moments.groups:
+            parts = [
+                *parts,
+                (
+                    np.arange(self._moments.groups, dtype=np.int32),
+                    of_digests(self._moments.digests()),
+                ),
+            ]
+        return Summary(keys, merged(order, parts, self._rows))
+
+    def _add_part(self, ids: Ids, runs: Runs) -> None:
+        self._parts.append((ids, runs))
+        self._waiting_bytes += runs.nbytes

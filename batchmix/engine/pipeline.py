@@ -1,0 +1,122 @@
+"""A whole call on one machine: summarise, merge, finish, read again if need be, and sort."""
+
+import math
+from collections.abc import Generator, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from batchmix_kernels.jit import Floats
+
+from ..arrow import convert, from_numpy, one_batch, view
+from ..keys import KeyIndex
+from ..sources.source import Source
+from .accumulator import Accumulator
+from .job import Fits, Job, warn_of_domain
+from .sorter import Sorter
+from .store import Span, Store
+from .summarise import summarise
+from .workspace import Workspace
+
+
+def run(source: Source, job: Job) -> pa.Table:
+    return pa.concat_tables(list(stream(source, job, share_of_memory=math.inf)))
+
+
+def stream(
+    source: Source, job: Job, share_of_memory: float = 1 / 8
+) -> Generator[pa.Table, None, None]:
+    """The result in order of key, as one or more tables. Past its share of memory, it is spilled."""
+    with Workspace(job.options) as workspace:
+        sorter, out_of_domain = (
+            Sorter(len(job.keys), workspace, share_of_memory * workspace.memory),
+            0,
+        )
+        for table in _unsorted(source, job, workspace):
+            sorter.add(table)
+            if job.query and job.options.transform:
+                out_of_domain += pc.sum(table["n_out_of_domain"], min_count=0).as_py()
+        warn_of_domain(out_of_domain, job.options.transform)
+        schema = pa.schema(_with_room_for(sorter.rows, field) for field in job.schema)
+        for table in sorter.tables() if sorter.rows else ():
+            yield with_key_types(table, schema, len(job.keys))
+        if not sorter.rows:
+            yield schema.empty_table()
+
+
+def with_key_types(table: pa.Table, schema: pa.Schema, key_count: int) -> pa.Table:
+    keys = [
+        convert(column.combine_chunks(), field.type)
+        for column, field in zip(table.columns[:key_count], schema, strict=False)
+    ]
+    return pa.Table.from_arrays([*keys, *table.columns[key_count:]], schema=schema)
+
+
+def finished(store: Store, job: Job, workspace: Workspace) -> Iterator[tuple[pa.Table, Floats]]:
+    """The store's groups span by span, each with the centres for any second read."""
+
+    def finish(span: Span) -> tuple[pa.Table, Floats]:
+        keys, runs = store.merged(span)
+        columns, centres = job.output.finish(runs, workspace.workers)
+        return job.table(keys, columns), centres
+
+    spans = store.spans()
+    with workspace.progress("Finishing", len(spans), " parts") as advance:
+        for result in workspace.workers.map(finish, spans):
+            advance(1)
+            yield result
+
+
+def _with_room_for(groups: int, field: pa.Field) -> pa.Field:
+    """Many small dictionaries can add up to more entries than their index type can count."""
+    kind = field.type
+    if pa.types.is_dictionary(kind) and groups >= 2 ** (kind.index_type.bit_width - 1):
+        return field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+    return field
+
+
+def _unsorted(source: Source, job: Job, workspace: Workspace) -> Iterator[pa.Table]:
+    unresolved, all_centres = [], []
+    for table, centres in finished(summarise(source, job, workspace), job, workspace):
+        if len(centres) and source.repeatable and job.query:
+            settled = np.isnan(centres)
+            unresolved.append(table.select(range(len(job.keys) or 1)).filter(from_numpy(~settled)))
+            all_centres.append(centres[~settled])
+            table = table.filter(from_numpy(settled))
+        yield table
+    if unresolved:
+        keys = one_batch(pa.concat_tables(unresolved)).columns if len(job.keys) else [pa.nulls(1)]
+        yield from _second_read(source, job, keys, np.concatenate(all_centres), workspace)
+
+
+def _second_read(
+    source: Source, job: Job, keys: list[pa.Array], centres: Floats, workspace: Workspace
+) -> Iterator[pa.Table]:
+    """Sketch some groups again, each centred on the component that was too narrow."""
+    query, fits = job.query, job.output
+    assert query
+    assert isinstance(fits, Fits)
+    index = KeyIndex(job.held_keys)
+    centres = centres[np.argsort(index.add(keys))]
+
+    def feed(accumulator: Accumulator, batch: pa.RecordBatch) -> None:
+        for columns, values, weights in query.rows(batch):
+            ids = index.find(columns)
+            if len(rows := np.flatnonzero(ids >= 0)):
+                moved = values[rows] - centres[ids[rows]]
+                accumulator.add_rows(
+                    [from_numpy(ids[rows])], moved, weights[rows] if len(weights) else weights
+                )
+
+    store = summarise(
+        source, Job(pa.schema([("id", pa.int32())]), job.options, feed, fits), workspace
+    )
+    distinct = index.keys()
+
+    def finish(span: Span) -> pa.Table:
+        ids, runs = store.merged(span)
+        solved = fits.solve(runs, workspace.workers, centres[view(ids[0], np.int32)])
+        return job.table(distinct.take(ids[0]), fits.results.columns(solved))
+
+    yield from workspace.workers.map(finish, store.spans())

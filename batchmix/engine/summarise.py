@@ -1,0 +1,88 @@
+"""Step one: from batches to summaries, on every thread, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from batchmix_kernels.runs import shrunk
+
+from ..arrow import convert_all, plain_type
+from ..sources.source import BATCH_ROWS, Source
+from .accumulator import Accumulator
+from .job import Job
+from .store import Store
+from .summary import Summary
+from .workers import SharedReaders
+from .workspace import Workspace
+
+# A thread hands its groups over at this size, so that many groups are not held once per thread.
+_MOST_THREAD_BYTES = 2**28
+_SMALL_BATCH = BATCH_ROWS // 8
+
+
+def _evened(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Join small batches, since each costs some Python."""
+    plain = pa.schema((field.name, plain_type(field.type)) for field in schema)
+    small: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        if len(batch) >= _SMALL_BATCH:
+            yield batch
+        elif len(batch):
+            small.append(batch)
+            rows += len(batch)
+        if rows >= BATCH_ROWS // 2:
+            yield pa.concat_batches([convert_all(part, plain) for part in small])
+            small, rows = [], 0
+    if small:
+        yield (
+            small[0]
+            if len(small) == 1
+            else pa.concat_batches([convert_all(part, plain) for part in small])
+        )
+
+
+def summaries(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, job: Job, workspace: Workspace
+) -> Iterator[tuple[Summary, bool]]:
+    """One thread's summaries, in order of bucket, and whether each is the last."""
+    budget = min(workspace.memory / (3 * workspace.workers.count), _MOST_THREAD_BYTES)
+    accumulator = Accumulator(job.held_keys, job.options.cell_limit)
+    for batch in _evened(batches, schema):
+        workspace.workers.check()
+        job.feed(accumulator, batch)
+        accumulator.fold_if_due()
+        if accumulator.nbytes > budget and len(accumulator):
+            keys, runs = accumulator.summary(by_bucket=True)
+            accumulator = Accumulator(job.held_keys, job.options.cell_limit)
+            yield Summary(keys, shrunk(runs, job.options.cell_limit)), False
+            del keys, runs
+    if len(accumulator):
+        last = accumulator.summary(by_bucket=True)
+        del accumulator
+        yield last, True
+
+
+def summarise(source: Source, job: Job, workspace: Workspace) -> Store:
+    store = Store(job.held_keys, job.options.cell_limit, workspace)
+    readers = SharedReaders(source.readers())
+    threads = workspace.workers.count
+    if source.rows is not None:
+        threads = min(threads, source.rows // _SMALL_BATCH + 1)
+    with workspace.progress("Reading", source.rows, " rows") as advance:
+
+        def counted() -> Iterator[pa.RecordBatch]:
+            for batch in readers:
+                workspace.workers.check()
+                advance(len(batch))
+                yield batch
+
+        def work(_: int) -> None:
+            for summary, last in summaries(counted(), source.schema, job, workspace):
+                store.put(summary, last=last)
+                del summary
+
+        list(workspace.workers.map(work, range(threads)))
+    for summary in job.without_rows() if store.is_empty else ():
+        store.put(summary)
+    return store
