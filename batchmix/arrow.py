@@ -88,6 +88,11 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     return pa.float32() if kind == pa.float16() else kind
 
 
+def workable_type(kind: pa.DataType) -> pa.DataType:
+    """The nearest type that Arrow can filter and take from."""
+    return kind if kind == pa.string() else plain_type(kind)
+
+
 def convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """A cast that loses nothing, and that also goes into and out of every encoding."""
     import pyarrow.compute as pc

@@ -22,6 +22,7 @@ from .arrow import (
     plain_type,
     require_number,
     text_array,
+    workable_type,
 )
 from .engine.workspace import Workspace
 from .errors import require_columns
@@ -38,12 +39,9 @@ Labels = tuple[Floats, Bytes]
 
 def table_of(fits: Any) -> pa.Table:
     """A result, or the path of one, in memory."""
-    if isinstance(fits, pa.Table):
-        return fits
     source = open_source(fits, Selection())
-    return pa.Table.from_batches(
-        [convert_all(batch, source.schema) for batch in source.batches()], source.schema
-    )
+    schema = pa.schema((f.name, workable_type(f.type)) for f in source.schema)
+    return pa.Table.from_batches([convert_all(batch, schema) for batch in source.batches()], schema)
 
 
 def of_variable(fits: pa.Table, value: str, by: Sequence[str]) -> pa.Table:
@@ -106,7 +104,11 @@ class Lookup:
             raise ValueError(
                 f"the fits have several rows for one key; by must name all of their keys, and lacks {others}"
             )
-        self.fits = batch.take(from_numpy(np.argsort(ids)))
+        # Ids mostly are the rows already. The last entry is for an id of -1.
+        self._rows = (
+            None if (np.diff(ids) == 1).all() else np.append(np.argsort(ids), -1).astype(np.int32)
+        )
+        self.fits = batch
         self.rules = Rules(self.fits)
 
     def _keys(self, batch: pa.RecordBatch) -> list[pa.Array]:
@@ -114,7 +116,8 @@ class Lookup:
 
     def find(self, batch: pa.RecordBatch) -> Ids:
         """Each row's position in `self.fits`, or -1."""
-        return self._index.find(self._keys(batch))
+        ids = self._index.find(self._keys(batch))
+        return ids if self._rows is None else self._rows[ids]
 
 
 def _matching_type(name: str, in_data: pa.DataType, in_fits: pa.DataType) -> pa.DataType:
@@ -210,9 +213,7 @@ class Labeller:
             )
             for column in map(lookups[0].fits.column, self._include):
                 rows = from_numpy(found[0], found[0] >= 0)
-                columns.append(
-                    convert(convert(column, plain_type(column.type)).take(rows), column.type)
-                )
+                columns.append(column.take(rows))
         return pa.RecordBatch.from_arrays(columns, schema=self.added)
 
     def stream(

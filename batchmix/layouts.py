@@ -117,11 +117,11 @@ def _sparse(x: Any, weights: NDArray[Any] | None, transform: str | None) -> Grou
         transform,
     )
     # What is summed over all columns, less its sum over the stored ones, is the zeros' share.
-    counted = np.isfinite(usable_rows(np.ones(matrix.shape[1]), by_column, None))
-    mass = np.where(counted, 1.0 if weights is None else by_column, 0.0)
-    tallies = (
-        np.stack([np.ones_like(mass), counted, mass > 0, mass]) if weights is not None else None
-    )
+    tallies = None
+    if weights is not None:
+        counted = np.isfinite(usable_rows(np.ones_like(by_column), by_column, None))
+        mass = np.where(counted, by_column, 0.0)
+        tallies = np.stack([np.ones_like(mass), counted, mass > 0, mass])
     zero_has_a_result = transformed(np.zeros(1), transform)[0] == 0
 
     def cut(start: int, stop: int) -> Runs:

@@ -21,8 +21,9 @@ Planner = Callable[[Query, pa.Schema], Job]
 
 
 def plan_rows(data: Any, query: Query, planner: Planner) -> tuple[Source, Job]:
+    options, numbers = query.options, [name for name in query.numbers if name not in query.by]
     source = open_source(
-        data, Selection(query.columns, query.options.filter, query.options.thread_count)
+        data, Selection(query.columns, options.filter, options.thread_count, numbers)
     )
     return source, planner(query, source.schema)
 

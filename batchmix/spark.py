@@ -81,6 +81,8 @@ def from_rows(data: DataFrame, query: Query, planner: local.Planner) -> DataFram
         return (batch for table in shuffle.receive(job, parcels) for batch in table.to_batches())
 
     sent = _by_position(data, query.columns).mapInArrow(send, from_arrow_schema(shuffle.PARCELS))
+    if not query.by:  # An empty frame may have no partition to send the one group from.
+        sent = sent.union(data.sparkSession.createDataFrame(pa.Table.from_batches(send([]))))
     return sent.repartition("destination").mapInArrow(receive, _spark_schema(job.schema))
 
 

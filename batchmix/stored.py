@@ -137,10 +137,10 @@ def fitting(
         )
         settings = {name: first.column(name)[0].as_py() for name in (_CELLS, _TRANSFORM, _KEYS)}
         options = _with_stored_settings(options, given, settings)
-        recorded = json.loads(settings.pop(_KEYS) if by is not None else settings[_KEYS])
-        require_columns(
-            recorded if by is None else (), keys, "the summaries (to pool over it, give by)"
-        )
+        if by is None:
+            require_columns(
+                json.loads(settings[_KEYS]), keys, "the summaries (to pool over it, give by)"
+            )
     elif settings[_TRANSFORM] != "none":
         options = dataclasses.replace(options, transform=settings[_TRANSFORM])
     results = Results(options.model, _WEIGHTED in stored.names)
@@ -148,7 +148,7 @@ def fitting(
 
     def feed(accumulator: Accumulator, batch: pa.RecordBatch) -> None:
         columns = [batch.column(name) for name in keys] or [pa.nulls(len(batch))]
-        accumulator.add_runs(columns, of_digests(_digests(batch, settings)))
+        accumulator.add_runs(columns, of_digests(_digests(batch, keys, settings)))
 
     key_schema = pa.schema((name, stored.field(name).type) for name in keys)
     return Job(key_schema, options, feed, Fits(results, options.cell_limit))
@@ -187,16 +187,19 @@ def _require_known_version(batch: pa.RecordBatch) -> None:
             )
 
 
-def _digests(batch: pa.RecordBatch, settings: Mapping[str, Any]) -> Ragged:
+def _digests(batch: pa.RecordBatch, keys: Sequence[str], settings: Mapping[str, Any]) -> Ragged:
     _require_known_version(batch)
+
+    def meaning(name: str, value: Any) -> Any:
+        """Keys that are rolled up may differ."""
+        return sorted(set(keys).intersection(json.loads(value))) if name == _KEYS else value
+
     for name, expected in settings.items():
         for found in _distinct(batch, name):
-            if found != expected and not (
-                name == _KEYS and {*json.loads(found)} == {*json.loads(expected)}
-            ):
+            if meaning(name, found) != meaning(name, expected):
                 setting = name.removeprefix("summary_")
                 raise ValueError(
-                    f"cannot merge summaries whose {setting} differ: {expected} and {found}"
+                    f"cannot merge summaries that differ in {setting}: {expected} and {found}"
                 )
     headers = np.zeros((len(batch), digest.HEADER))
     for name in _HEADER.keys() & batch.schema.names:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import convert_all, decoded_type, is_text, plain_type
+from ..arrow import convert_all, decoded_type, is_text, workable_type
 from ..errors import require_columns
 
 _LISTS = ("in", "not in")
@@ -72,9 +72,7 @@ def _literal(value: Any, field: pa.Field) -> Any:
 
 def comparable(schema: pa.Schema) -> pa.Schema:
     """The types in which rows are filtered, since Arrow cannot filter every encoding."""
-    return pa.schema(
-        (f.name, f.type if f.type == pa.string() else plain_type(f.type)) for f in schema
-    )
+    return pa.schema((f.name, workable_type(f.type)) for f in schema)
 
 
 def bind(given: Any, schema: pa.Schema) -> pc.Expression:
@@ -96,6 +94,17 @@ def bind(given: Any, schema: pa.Schema) -> pc.Expression:
     except pa.ArrowException as error:
         raise ValueError(f"cannot filter by {given}: {str(error).splitlines()[0]}") from None
     return given
+
+
+def can_trust_statistics(expression: pc.Expression, stored: pa.Schema, read_as: pa.Schema) -> bool:
+    """A minimum and maximum say nothing about NaN, or about the order of numbers read as text."""
+    keeps_nan = re.search("!=|invert|nan|not|xor", str(expression))
+    return not any(
+        is_text(stored.field(name).type) != is_text(read_as.field(name).type)
+        or (keeps_nan and pa.types.is_floating(stored.field(name).type))
+        for name in columns_of(expression, read_as.names)
+        if name in stored.names
+    )
 
 
 def kept(

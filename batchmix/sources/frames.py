@@ -37,12 +37,21 @@ def pandas_column(frame: Any, name: str) -> Any:
     return frame[name] if name in frame.columns else frame.index.get_level_values(name)
 
 
+def _holds_bins(dtype: Any) -> bool:
+    """Whether these are the intervals of `pd.cut`. Arrow cannot compare them, so they go by text."""
+    return hasattr(getattr(dtype, "categories", None), "closed")
+
+
+def _bins_as_text(column: Any) -> Any:
+    return column.array.rename_categories(str) if _holds_bins(column.dtype) else column
+
+
 def from_pandas(frame: Any, names: Sequence[str]) -> pa.Table:
     require_columns(names, pandas_names(frame))
     arrays = []
     for name in names:
         try:
-            arrays.append(pa.array(pandas_column(frame, name), from_pandas=True))
+            arrays.append(pa.array(_bins_as_text(pandas_column(frame, name)), from_pandas=True))
         except (pa.ArrowException, OverflowError) as error:
             raise ValueError(f"the column {name!r} has no single type ({error}); cast it") from None
     return pa.table(arrays, names)
@@ -53,12 +62,14 @@ def _to_pandas_dtype(column: pa.ChunkedArray, dtype: Any) -> Any:
 
     if isinstance(dtype, pd.CategoricalDtype):
         values = _to_pandas_dtype(convert(column.combine_chunks(), plain_type(column.type)), None)
+        if _holds_bins(dtype):
+            values = values.map({str(interval): interval for interval in dtype.categories})
         known = dtype if set(values.dropna()) <= set(dtype.categories) else "category"
         return values.astype(known)
     if hasattr(dtype, "__from_arrow__"):
         return pd.Series(dtype.__from_arrow__(column))
     values = column.to_pandas(integer_object_nulls=True)
-    return values.astype(object) if dtype == "object" else values
+    return values.astype(object).where(values.notna(), None) if dtype == "object" else values
 
 
 def _pandas_result(name: str, column: pa.ChunkedArray) -> Any:
@@ -105,24 +116,26 @@ def from_polars(frame: Any) -> pa.Table:
 
 
 def like(data: Any, table: pa.Table, keys: Sequence[str]) -> Any:
-    """A result in the type that the caller gave, with the keys' types as they were there."""
+    """A result in the type that the caller gave, with the keys' types and own order as they were there."""
     match library_of(data):
         case "pandas":
-            return to_pandas(
-                table,
-                {
-                    name: pandas_column(data, name).dtype
-                    for name in keys
-                    if name in pandas_names(data)
-                },
-            )
+            dtypes = {
+                name: pandas_column(data, name).dtype for name in keys if name in pandas_names(data)
+            }
+            frame = to_pandas(table, dtypes)
+            if any(getattr(dtype, "ordered", False) for dtype in dtypes.values()):
+                return frame.sort_values(list(keys), kind="stable", ignore_index=True)
+            return frame
         case "polars":
             import polars as pl
 
             kinds, result = data.collect_schema(), pl.DataFrame(table)
-            return result.with_columns(
+            result = result.with_columns(
                 result[name].cast(kinds[name]) for name in keys if name in kinds
             )
+            if any(kinds.get(name) == pl.Enum for name in keys):
+                return result.sort(pl.nth(range(len(keys))), nulls_last=True, maintain_order=True)
+            return result
     return table
 
 

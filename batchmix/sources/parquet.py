@@ -135,7 +135,7 @@ def open_parquet(paths: PathLike | Sequence[PathLike], selection: Selection) -> 
     in_parallel = len(groups) < selection.threads
 
     def read(part: _Part, index: int) -> Reader:
-        for batch in _read(part, index, schema, in_parallel):
+        for batch in _read(part, index, schema, selection.numbers, in_parallel):
             yield from [batch] if expression is None else filters.kept(batch, expression, columns)
 
     rows = sum(part.metadata.row_group(index).num_rows for part, index in groups)
@@ -187,14 +187,7 @@ def _in_wanted_partitions(
 def _row_groups(part: _Part, schema: pa.Schema, expression: Any) -> Sequence[int]:
     """Those that may hold wanted rows, going by their statistics."""
     everything = range(part.metadata.num_row_groups)
-    if expression is None:
-        return everything
-    # Statistics of one type say nothing about the order of another, such as numbers read as text.
-    if any(
-        is_text(f.type) != is_text(schema.field(f.name).type)
-        for f in part.schema
-        if f.name in schema.names
-    ):
+    if expression is None or not filters.can_trust_statistics(expression, part.schema, schema):
         return everything
     import pyarrow.dataset as ds
 
@@ -205,7 +198,9 @@ def _row_groups(part: _Part, schema: pa.Schema, expression: Any) -> Sequence[int
         ]
 
 
-def _read(part: _Part, index: int, schema: pa.Schema, in_parallel: bool) -> Reader:
+def _read(
+    part: _Part, index: int, schema: pa.Schema, numbers: Sequence[str], in_parallel: bool
+) -> Reader:
     names = [name for name in schema.names if name in part.schema.names]
     group = part.metadata.row_group(index)
     texts = {name for name in names if is_text(part.schema.field(name).type)}
@@ -231,7 +226,7 @@ def _read(part: _Part, index: int, schema: pa.Schema, in_parallel: bool) -> Read
             columns = {name: batch.column(name) for name in names}
             columns |= {name: repeated(value, len(batch)) for name, value in from_path.items()}
             try:
-                batch = conformed(columns, len(batch), schema)
+                batch = conformed(columns, len(batch), schema, numbers)
             except ValueError as error:
                 raise ValueError(f"in {part.file.path}, {error}") from None
             yield batch

@@ -19,6 +19,7 @@ class Selection(NamedTuple):
     columns: Sequence[str] | None = None  # None for all.
     filter: object = None
     threads: int = 1
+    numbers: Sequence[str] = ()  # Columns that will become floats anyway, and so may be rounded.
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,16 @@ def union_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
     return pa.schema((name, common_type(name, found)) for name, found in kinds.items())
 
 
-def conformed(columns: dict[str, pa.Array], rows: int, schema: pa.Schema) -> pa.RecordBatch:
+def conformed(
+    columns: dict[str, pa.Array], rows: int, schema: pa.Schema, numbers: Sequence[str] = ()
+) -> pa.RecordBatch:
     """A batch for a source with this schema. An absent column is null."""
     arrays = []
     for field in schema:
         array = columns[field.name] if field.name in columns else pa.nulls(rows, field.type)
-        if not (pa.types.is_dictionary(array.type) and array.type.value_type == field.type):
+        if field.name in numbers and field.type == pa.float64():
+            array = array.cast(field.type, safe=False)
+        elif not (pa.types.is_dictionary(array.type) and array.type.value_type == field.type):
             try:
                 array = convert(array, field.type)
             except pa.ArrowException as error:

@@ -23,7 +23,7 @@ from .score import (
     score_eight,
     score_one,
 )
-from .simd import LANES, WIDE, Mask, Pointer, Vector, lane_bits, maximum, store, where
+from .simd import LANES, WIDE, Mask, Pointer, Vector, lane_bits, maximum, minimum, store, where
 from .simd import load_wide as load
 from .simd import splat_wide as splat
 from .simd import wide_lane_numbers as lane_numbers
@@ -41,6 +41,7 @@ _LONG_EM_STEP = 0.35
 # Coarse points cannot show how narrow a component on fewer of them is; on one value, it collapses.
 _RESOLVED_POINTS, _ONE_VALUE = 2.0, 1.02
 _DWINDLED_ROWS = 3.0
+_LAST_DIGIT = 2.0**-53
 
 
 def new_climbers(count: int) -> FloatsOut:
@@ -84,7 +85,7 @@ def _restraints(
     r1, r1_zz, r2, r2_zz = load(sums, R1), load(sums, R1_ZZ), load(sums, R2), load(sums, R2_ZZ)
     if equal_variance:
         return (r1_zz + r2_zz < r1 + r2) & (m.std1 <= floor), floor >= 0.0, floor < 0.0
-    shrinking = r1_zz < r1
+    shrinking = ~(r1_zz >= r1)  # Also where a standard score has overflowed.
     on_few_points = r1 * r1 < (_RESOLVED_POINTS if searching else _ONE_VALUE) * load(
         sums, R1_SQUARED
     )
@@ -145,11 +146,17 @@ def climb(
             step, promise = where(rose, new_step, step), where(rose, gain, 0.0)
             length = where(rose, 1.0 / longest, 0.3 * length)
             damping = where(rose, maximum(_EASE * damping, 1e-9), maximum(5.0 * damping, 1e-3))
+            # A mean cannot move by less than its last digit.
+            digit1, digit2 = (
+                _LAST_DIGIT * best.mean1 / best.std1,
+                _LAST_DIGIT * best.mean2 / best.std2,
+            )
+            unreachable = minimum(r1 * digit1 * digit1 + r2 * digit2 * digit2, 1.0)
             em, em_length = em_step(trial, sums, equal_variance)
             prefer_em = rose & (em_length > _LONG_EM_STEP) & ~hold1 & (~hold2 | equal_variance)
             trial = _tidy(where(prefer_em, em, moved(best, step, length, equal_variance)), floor)
 
-            arrived = rose & (gain < where(concave, tolerance, 1e-4 * tolerance))
+            arrived = rose & (gain < where(concave, tolerance, 1e-4 * tolerance) + unreachable)
             stuck = active & ~rose & (length < 1e-6) & (height > -np.inf)
             outcome = where(rose & collapsed, COLLAPSED, where(arrived | stuck, CONVERGED, outcome))
             passes -= 1.0

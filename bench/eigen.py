@@ -1,0 +1,78 @@
+"""The eigenvalue kernel beside batched LAPACK."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import batchmix as bm
+from batchmix_kernels.jit import kernel
+from batchmix_kernels.polynomials import monfrini_p12, pearson_nonic
+from batchmix_kernels.simd import REGISTER_LANES, total, vectors_of
+
+from .families import Array, rebuilt_error, sample_moments, varied
+from .harness import Bench, race, report
+
+_CHAINS = 16 * REGISTER_LANES
+_, _splat, _lane_numbers = vectors_of(_CHAINS)
+
+
+@kernel
+def _multiply_and_add(steps: int) -> float:
+    chains = _lane_numbers()
+    for _ in range(steps):
+        chains = chains * 0.999 + 0.5
+    return total(chains)
+
+
+def _polynomials(count: int) -> list[Array]:
+    random = np.random.default_rng(1)
+    moments = sample_moments(varied(random, count).sample(random, 200))
+    a, m4, m5, m6 = (moments[:, 2:] / moments[:, 1:2] ** (np.arange(3, 7) / 2)).T
+    k4, k5, k6 = m4 - 3, m5 - 10 * a, m6 - 15 * m4 - 10 * a * a + 30
+    terms = pearson_nonic.py_func(a, k4, k5), monfrini_p12.py_func(a, k4, k6)  # type: ignore[attr-defined]
+    return [np.column_stack(np.broadcast_arrays(*one)) for one in terms]
+
+
+def _row(coefficients: Array) -> tuple[object, ...]:
+    count, degree = len(coefficients), coefficients.shape[1] - 1
+    matrices = np.tile(np.eye(degree, k=-1), (count, 1, 1))
+    matrices[:, 0] = -coefficients[:, 1:] / coefficients[:, :1]
+    with threadpool_limits(1):
+        ours, lapack = race(
+            lambda: bm.companion_eigvals(coefficients, 1), lambda: np.linalg.eigvals(matrices)
+        )
+    error = rebuilt_error(coefficients, bm.companion_eigvals(coefficients)).max()
+    assert error < 1e-10
+    many = np.tile(coefficients, (10_000_000 // count, 1))
+    one, every = race(
+        lambda: bm.companion_eigvals(many, 1), lambda: bm.companion_eigvals(many), rounds=1
+    )
+    return (
+        degree,
+        1e6 * ours / count,
+        1e6 * lapack / count,
+        lapack / ours,
+        float(error),
+        len(many) / every,
+        one / every,
+    )
+
+
+def _rows() -> Iterator[tuple[object, ...]]:
+    return map(_row, _polynomials(50_000))
+
+
+def main(_: Bench) -> None:
+    columns = (
+        "Degree",
+        "batchmix µs",
+        "LAPACK µs",
+        "Times faster",
+        "Worst error",
+        "Per second, all cores",
+        "Scaling",
+    )
+    report("Eigenvalues", columns, _rows())
+    (seconds,) = race(lambda: _multiply_and_add(10**7))
+    print(f"\nPeak arithmetic rate of one core: {2 * _CHAINS * 10**7 / seconds / 1e9:.0f} GFLOP/s")
