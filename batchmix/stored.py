@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from batchmix_kernels import digest
+from batchmix_kernels import digest, packing
 from batchmix_kernels.jit import Floats
 from batchmix_kernels.moments import MISSING, OUT_OF_DOMAIN, ROWS, SHIFT, WEIGHT
 from batchmix_kernels.ragged import NO_FLOATS, Ragged
@@ -28,8 +28,8 @@ from .query import Query, require_free_names
 from .schema import VARIABLE, Results
 
 VERSION = 1
-_VERSION, _KEYS, _CELLS, _TRANSFORM, _SKETCH = (
-    f"summary_{name}" for name in ("version", "keys", "cells", "transform", "sketch")
+_VERSION, _KEYS, _CELLS, _TRANSFORM, _KEPT, _SKETCH = (
+    f"summary_{name}" for name in ("version", "keys", "cells", "transform", "columns", "sketch")
 )
 _WEIGHTED, _TRANSFORMED = "total_weight", "n_out_of_domain"
 # Where each numeric column is in a digest's header.
@@ -39,13 +39,14 @@ _COUNTS = {
     _TRANSFORMED: digest.FIRST_TALLY + OUT_OF_DOMAIN,
     "summary_uniform_level": digest.UNIFORM_LEVEL,
     "summary_relative_level": digest.RELATIVE_LEVEL,
+    "summary_size": digest.SIZE,
 }
 _SUMS = {_WEIGHTED: WEIGHT, "summary_shift": SHIFT} | {f"summary_sum{k}": k for k in range(1, 7)}
 _HEADER = _COUNTS | _SUMS
-COLUMNS = (*_HEADER, _SKETCH, _VERSION, _KEYS, _CELLS, _TRANSFORM)
+COLUMNS = (*_HEADER, _KEPT, _SKETCH, _VERSION, _KEYS, _CELLS, _TRANSFORM)
 _STORED_CELLS = {digest.EVERY_VALUE: -1}
 # Three floats make a whole number of base64 characters, so sketches can be coded end to end.
-_CHARACTERS_PER_CELL = 32
+_CHARACTERS_PER_TRIPLE = 32
 _PANDAS_INDEX = ("__index_level_", "__null_dask_index__")
 
 
@@ -62,12 +63,13 @@ class Stored:
     schema: pa.Schema
 
     def finish(self, runs: Runs, workers: Workers) -> tuple[list[pa.Array], Floats]:
-        headers, sketches = digest.split(digest.condense(*runs, self.cell_limit))
+        headers, kept, sketches = packing.pack(digest.condense(*runs, self.cell_limit))
         columns = {
             name: from_numpy(headers[:, at].astype(np.int64)) for name, at in _COUNTS.items()
         }
         columns |= {name: from_numpy(headers[:, at].copy()) for name, at in _SUMS.items()}
-        offsets = sketches.offsets // 3 * _CHARACTERS_PER_CELL
+        columns[_KEPT] = from_numpy(kept)
+        offsets = sketches.offsets // 3 * _CHARACTERS_PER_TRIPLE
         buffers = [
             None,
             pa.py_buffer(offsets),
@@ -91,7 +93,7 @@ def summarizing(query: Query, data: pa.Schema) -> Job:
         _CELLS: _STORED_CELLS.get(options.cell_limit, options.cell_limit),
         _TRANSFORM: options.transform or "none",
     }
-    types = dict.fromkeys((*_COUNTS, _VERSION, _CELLS), pa.int64()) | dict.fromkeys(
+    types = dict.fromkeys((*_COUNTS, _KEPT, _VERSION, _CELLS), pa.int64()) | dict.fromkeys(
         _SUMS, pa.float64()
     )
     # Spark and Dask must know the result's columns before they have read a row.
@@ -211,18 +213,17 @@ def _digests(batch: pa.RecordBatch, keys: Sequence[str], settings: Mapping[str, 
 
     damaged = ValueError(f"the column {_SKETCH!r} is damaged; summarize the rows again")
     offsets, text = bytes_of(convert(batch.column(_SKETCH), pa.large_string()))
-    cells, ragged_ends = np.divmod(offsets - offsets[0], _CHARACTERS_PER_CELL)
+    triples, ragged_ends = np.divmod(offsets - offsets[0], _CHARACTERS_PER_TRIPLE)
     try:
         decoded = binascii.a2b_base64(text[offsets[0] : offsets[-1]].data, strict_mode=True)
     except binascii.Error:
         raise damaged from None
-    if ragged_ends.any() or len(decoded) != 24 * cells[-1]:
+    if ragged_ends.any() or len(decoded) != 24 * triples[-1]:
         raise damaged
-    headers[:, digest.SIZE] = np.diff(cells)
-    digests = digest.joined(headers, Ragged(3 * cells, np.frombuffer(decoded, "<f8")))
-    limit = int(settings[_CELLS])
-    if not digest.are_sound(
-        *digests, digest.max_cells(limit if limit >= 0 else digest.EVERY_VALUE)
-    ):
+    packed, limit = Ragged(3 * triples, np.frombuffer(decoded, "<f8")), int(settings[_CELLS])
+    most_cells = digest.max_cells(limit if limit >= 0 else digest.EVERY_VALUE)
+    if (
+        digests := packing.unpack(headers, floats_of(batch.column(_KEPT)), packed, most_cells)
+    ) is None:
         raise damaged
     return digests

@@ -89,7 +89,7 @@ def test_a_sketch_depends_only_on_the_values(shape, n, weighted, pieces, seed):
     found = condensed(
         values, 32, weights if weighted else NO_FLOATS, np.sort(random.integers(0, n + 1, pieces))
     )
-    means, counts, squares = digest.split(found)[1].values.reshape(3, -1)
+    means, counts, squares = found.flat[digest.HEADER :].reshape(3, -1)
     expected = naive_sketch(values.tolist(), weights.tolist(), 32)
     np.testing.assert_allclose(means, expected[0], rtol=1e-13)
     np.testing.assert_allclose(counts, expected[1], rtol=1e-12)
@@ -99,8 +99,8 @@ def test_a_sketch_depends_only_on_the_values(shape, n, weighted, pieces, seed):
 @pytest.mark.parametrize("n", [1, 8, 9, 63, 200, 1025, 30_000])
 def test_without_a_limit_every_value_is_kept(random, n):
     values = random.normal(size=n).round(4)
-    means, counts, squares = digest.split(condensed(values, digest.EVERY_VALUE))[1].values.reshape(
-        3, -1
+    means, counts, squares = (
+        condensed(values, digest.EVERY_VALUE).flat[digest.HEADER :].reshape(3, -1)
     )
     np.testing.assert_array_equal([means, counts], np.unique(values, return_counts=True))
     assert not squares.any()

@@ -50,7 +50,7 @@ def _dot(u: Cumulants, v: Cumulants) -> float:
     return u[0] * v[0] / 6 + u[1] * v[1] / 24 + u[2] * v[2] / 120 + u[3] * v[3] / 720
 
 
-@helper
+@inlined
 def candidate(p: float, d: float, z: float, system: float, sample: Cumulants) -> Candidate:
     """Score a solution, after moving it to the nearest mixture if a variance is not positive."""
     within = 1 - p * (1 - p) * d * d

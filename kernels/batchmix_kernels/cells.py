@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from .jit import helper, inlined
 from .memory import as_integers, at, copy, float_bits, opaque
-from .simd import Pointer
+from .simd import LANES, Pointer, lane_bits, lane_numbers, load, splat, store
 
 EXACT_AT_EACH_END = 2
 _MAGNITUDE = 2**63 - 1
 _MANTISSA_BITS = 52
 # Keeps the squares of wild values finite, so that multiplying by zero clears them.
 _LARGEST = 1e290
-COARSEST_UNIFORM, _COARSEST_RELATIVE = 2047 + _MANTISSA_BITS + 1, 62
+COARSEST_UNIFORM, COARSEST_RELATIVE = 2047 + _MANTISSA_BITS + 1, 62
 GOLDEN_RATIO_BITS = 0x9E37_79B9_7F4A_7C15 - 2**64
 
 
@@ -49,7 +49,7 @@ def _edge(bits: int, uniform: int, relative: int) -> int:
 @helper
 def _finest_level(bits: Pointer, size: int, limit: int, level: int, is_uniform: bool) -> int:
     """The first level, from `level` up, at which one grid has at most `limit` occupied cells."""
-    coarsest = COARSEST_UNIFORM if is_uniform else _COARSEST_RELATIVE
+    coarsest = COARSEST_UNIFORM if is_uniform else COARSEST_RELATIVE
     trial = level  # Most often the level stays.
     while level < coarsest:
         uniform, relative = (trial, 63) if is_uniform else (COARSEST_UNIFORM, trial)
@@ -134,6 +134,16 @@ def interleave(cells: Cells, size: int, other: Cells, other_size: int, merged: C
 @helper
 def count_sorted(cells: Cells, count: int) -> int:
     """Turn `count` sorted values in the column of means into one cell per distinct value."""
+    ties = 0
+    for row in range(0, count, LANES):
+        ties |= lane_bits(
+            (load(cells.means, row) == load(cells.means, row + 1))
+            & (lane_numbers() < count - 1 - row)
+        )
+        store(cells.counts, row, splat(1.0))
+        store(cells.squares, row, splat(0.0))
+    if not ties:
+        return count
     index, first_row, previous = 0, 0, cells.means[0]
     for row in range(count):
         value = cells.means[row]
@@ -150,7 +160,7 @@ def first_at_least(means: Pointer, size: int, value: float) -> int:
     index = 0
     while size > 1:
         half = size >> 1
-        index += half if means[index + half - 1] < value else 0
+        index += half * opaque(means[index + half - 1] < value)
         size -= half
     return index
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .jit import Floats, FloatsOut, inlined, kernel
 from .memory import aligned_empty, at, stack
-from .mixture import ISOLATED, Mixture, swapped
+from .mixture import ISOLATED, Mixture, load_mixtures, store_mixtures, swapped
 from .newton import SYSTEM_SIZE, build_system, em_step, moved, newton_step
 from .score import (
     HEIGHT,
@@ -37,7 +37,7 @@ _SEARCH_DAMPING, _POLISH_DAMPING = 0.01, 1e-3
 _SEARCH_TOLERANCE, _POLISH_TOLERANCE = 0.01, 1e-5
 _EASE = 0.1
 # Where EM's step is longer than this, it is safer and quicker than Newton's.
-_LONG_EM_STEP = 0.35
+_LONG_EM_STEP = 0.5
 # Coarse points cannot show how narrow a component on fewer of them is; on one value, it collapses.
 _RESOLVED_POINTS, _ONE_VALUE = 2.0, 1.02
 _DWINDLED_ROWS = 3.0
@@ -51,24 +51,6 @@ def new_climbers(count: int) -> FloatsOut:
 @inlined
 def climber(table: FloatsOut, index: int) -> Pointer:
     return at(table, index // WIDE * TILE + index % WIDE)
-
-
-@inlined
-def mixture_of(column: Pointer) -> Mixture:
-    c = column
-    return Mixture(c[0], c[WIDE], c[2 * WIDE], c[3 * WIDE], c[4 * WIDE], c[5 * WIDE])
-
-
-@inlined
-def set_mixture(column: Pointer, m: Mixture) -> None:
-    c = column
-    c[0], c[WIDE], c[2 * WIDE], c[3 * WIDE], c[4 * WIDE], c[5 * WIDE] = m
-
-
-@inlined
-def store_mixtures(tile: Pointer, m: Mixture) -> None:
-    for field, lanes in enumerate(m):
-        store(tile, field * WIDE, lanes)
 
 
 @inlined
@@ -122,9 +104,7 @@ def climb(
     for first in range(0, count, WIDE):
         tile = climber(table, first)
         floor, passes = load(tile, FLOOR), load(tile, PASSES)
-        first_component = load(tile, 0), load(tile, WIDE), load(tile, 2 * WIDE)
-        second_component = load(tile, 3 * WIDE), load(tile, 4 * WIDE), load(tile, 5 * WIDE)
-        best = trial = _tidy(Mixture(*(first_component + second_component)), floor)
+        best = trial = _tidy(load_mixtures(tile), floor)
         height, promise, length, outcome = zero - np.inf, zero, zero, zero + UNFINISHED
         step = zero, zero, zero, zero, zero
         damping = splat(_SEARCH_DAMPING if searching else _POLISH_DAMPING)

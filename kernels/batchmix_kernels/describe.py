@@ -7,7 +7,6 @@ import numpy as np
 from . import columns as c
 from .jit import MatrixOut, kernel
 from .mixture import MIN_ROWS, MIN_SHARE, read_mixture
-from .modes import modes_and_depth
 from .posterior import threshold, threshold_beside_single_value
 
 SIGNIFICANCE = 0.01
@@ -33,7 +32,6 @@ def describe(fits: MatrixOut) -> None:
             fits[c.P_VALUE, group], fits[c.MODES, group] = 0.0, 2.0
         else:
             cut = threshold(m)
-            fits[c.MODES, group], fits[c.VALLEY_DEPTH, group] = modes_and_depth(m)
         lighter = min(m.weight1, m.weight2)
         if fits[c.P_VALUE, group] >= SIGNIFICANCE:
             status, fits[c.UNRESOLVED_AT, group] = c.ONE_NORMAL, np.nan

@@ -7,7 +7,6 @@ loose values and digests of one group into one digest. It is the only merge in b
 import numpy as np
 
 from .cells import (
-    COARSEST_UNIFORM,
     EXACT_AT_EACH_END,
     Cells,
     absorb,
@@ -18,10 +17,10 @@ from .cells import (
     interleave,
     weigh,
 )
-from .jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
+from .jit import Floats, FloatsOut, Ints, IntsOut, helper, inlined, kernel
 from .memory import aligned_empty, at, copy
 from .moments import MOMENTS, ROWS, SHIFT, TALLIES, WEIGHT, add_run, merge_moments, tally_of
-from .ragged import Ragged, gather, offsets_of, regroup
+from .ragged import Ragged, offsets_of
 from .simd import LANES, Pointer
 from .sorting import sort
 
@@ -71,42 +70,10 @@ def of_zeros(rows: Ints, weights: Floats) -> Ragged:
 def shifted(digests: Ragged, centres: Floats) -> Ragged:
     """Digests of at most one value each, or absent ones, with a centre subtracted from it."""
     values = digests.values.copy()
+    present = digests.lengths > HEADER
     for field in (SHIFT, HEADER):
-        present = digests.lengths > HEADER
         values[digests.offsets[:-1][present] + field] -= centres[present]
     return Ragged(digests.offsets, values)
-
-
-def split(digests: Ragged) -> tuple[Matrix, Ragged]:
-    """The (G, HEADER) headers and the sketches."""
-    starts, lengths = digests.offsets[:-1], np.full(len(digests.offsets) - 1, HEADER)
-    headers = gather(digests.values, starts, lengths).values.reshape(-1, HEADER)
-    return headers, gather(digests.values, starts + HEADER, digests.lengths - HEADER)
-
-
-def joined(headers: Matrix, sketches: Ragged) -> Ragged:
-    """The inverse of `split`."""
-    ids = np.arange(len(headers), dtype=np.int32)
-    parts = Ragged(np.arange(len(headers) + 1) * HEADER, headers.ravel()), sketches
-    return regroup(np.arange(len(headers)), [(ids, part) for part in parts])
-
-
-@kernel
-def are_sound(offsets: Ints, digests: Floats, most_cells: int) -> bool:
-    """Whether digests from outside are fit for kernels, which check no bounds."""
-    for group in range(len(offsets) - 1):
-        digest = at(digests, offsets[group])
-        cells, size = sketch_of(digest)
-        sound = size <= most_cells and HEADER + 3 * size == offsets[group + 1] - offsets[group]
-        sound &= 0 <= digest[UNIFORM_LEVEL] <= COARSEST_UNIFORM and 0 <= digest[RELATIVE_LEVEL] < 63
-        weight = 0.0
-        for i in range(size if sound else 0):
-            sound &= (cells.means[i - 1] if i else -np.inf) < cells.means[i] < np.inf
-            sound &= cells.counts[i] > 0 and 0 <= cells.squares[i] < np.inf
-            weight += cells.counts[i]
-        if not sound or (most_cells and not abs(weight - digest[WEIGHT]) <= 1e-6 * weight):
-            return False
-    return True
 
 
 @inlined
@@ -203,8 +170,11 @@ def _condense(
                     count = _cells_of(rows, count, weighted, fresh)
                 incoming = fresh
             if count and limit != NO_SKETCH:
-                size = interleave(sketch, size, incoming, count, spare)
-                sketch, spare = spare, sketch
+                if size == 0 and next_row > value_offsets[group]:
+                    size, sketch, fresh = count, fresh, sketch
+                else:
+                    size = interleave(sketch, size, incoming, count, spare)
+                    sketch, spare = spare, sketch
                 if size > limit or uniform > 0:
                     size, uniform, relative = coarsen(sketch, size, limit, uniform, relative, spare)
         header[UNIFORM_LEVEL], header[RELATIVE_LEVEL], header[SIZE] = uniform, relative, size

@@ -9,7 +9,7 @@ import numpy as np
 
 from .elementary import EXPONENT_BIAS, nearest_whole, power_of_two
 from .jit import Matrix, MatrixOut, helper, inlined, kernel
-from .memory import at, stack
+from .memory import at, opaque, stack
 from .simd import (
     REGISTER_LANES,
     Mask,
@@ -30,7 +30,7 @@ MAX_DEGREE = 16
 WIDTH = 2 * REGISTER_LANES
 load, splat, _ = vectors_of(WIDTH)
 
-# A spare row and column of zeros let the last reflection of a sweep be like the others. The
+# Spare rows and a spare column of zeros let the last reflection of a sweep be like the others. The
 # stride is odd so that a column spreads over the cache's sets.
 _ROW = (MAX_DEGREE + 1) * WIDTH
 _DIAGONAL = _ROW + WIDTH
@@ -39,6 +39,9 @@ _TOLERANCE = 2.0**-46
 _NEGLIGIBLE = 1e-150
 _SWEEPS_BEFORE_ODD_SHIFT = 10.0
 _MAX_SWEEPS = 400
+
+# I - t v', as the three entries of t and the last two of v, whose first is 1.
+Reflection = tuple[Vector, Vector, Vector, Vector, Vector]
 
 
 @kernel
@@ -52,14 +55,14 @@ def solve(coefficients: Matrix, roots: MatrixOut) -> None:
         for row in range(WIDTH):
             source = at(coefficients, (first + min(row, used - 1)) * terms)
             for term in range(terms):
-                lanes[term * WIDTH + row] = source[term]
+                lanes[opaque(term * WIDTH + row)] = source[term]
         scale = _balanced_companion(lanes, degree, h)
         converged = _iterate(h, degree)
         _read_blocks(h, degree, where(converged, scale, np.nan), lanes)
         for row in range(used):
             target = at(roots, (first + row) * 2 * degree)
             for part in range(2 * degree):
-                target[part] = lanes[part * WIDTH + row]
+                target[part] = lanes[opaque(part * WIDTH + row)]
 
 
 @inlined
@@ -83,8 +86,9 @@ def _balanced_companion(coefficients: Pointer, degree: int, h: Pointer) -> Vecto
         size = abs(load(coefficients, k * WIDTH))
         valid &= size < np.inf
         store(exponents, k * WIDTH, where(size > 0.0, exponent_field(size), -1e6))
+    for row in range(degree + 2):
         for column in range(degree + 1):
-            store(h, k * _ROW + column * WIDTH, zero)
+            store(h, row * _ROW + column * WIDTH, zero)
 
     hull = load(exponents, 0)
     lead = _times_power_of_two(lead, EXPONENT_BIAS - hull)
@@ -120,8 +124,8 @@ def _iterate(h: Pointer, degree: int) -> Mask:
         if reach == 0:
             break
         stalled = where((last == previous) & (stalled < _SWEEPS_BEFORE_ODD_SHIFT), stalled + 1, 0.0)
-        x, y, z = _first_column(h, first, last, reach, stalled == _SWEEPS_BEFORE_ODD_SHIFT)
-        _sweep(h, first, last, reach, x, y, z)
+        shifted = _first_column(h, first, last, reach, stalled == _SWEEPS_BEFORE_ODD_SHIFT)
+        _sweep(h, first, last, reach, shifted)
     return last == 0.0
 
 
@@ -183,45 +187,50 @@ def _first_column(
 
 
 @inlined
-def _sweep(
-    h: Pointer, first: Vector, last: Vector, reach: int, x0: Vector, y0: Vector, z0: Vector
-) -> None:
-    """Make a bulge at the top of each lane's block, and chase it off the bottom."""
+def _reflection(x: Vector, y: Vector, z: Vector, wanted: Mask) -> tuple[Reflection, Vector]:
+    """Householder's reflection of (x, y, z) onto the first axis, and where that ends up."""
     zero = splat(0.0)
-    x, y, z = zero, zero, zero
-    for k in range(reach):
-        bulge = k * _DIAGONAL - WIDTH
-        if k:
-            x, y, z = load(h, bulge), load(h, bulge + _ROW), load(h, bulge + 2 * _ROW)
-        kept = x
-        x, y, z = where(first == k, (x0, y0, z0), (x, y, z))
-        square = x * x + y * y + z * z
-        active = (first <= k) & (last > k) & (square > _NEGLIGIBLE * _NEGLIGIBLE)
-        norm = sqrt(square)
-        norm = where(x < 0.0, -norm, norm)
-        # Householder's reflection is I - t v', with v = (1, v1, v2).
-        head = x + norm
-        inverse = 1.0 / (head * norm)
-        over_norm, over_head = head * inverse, norm * inverse
-        t0, t1, t2, v1, v2 = where(
-            active,
-            (head * over_norm, y * over_norm, z * over_norm, y * over_head, z * over_head),
-            (zero, zero, zero, zero, zero),
-        )
-        if k:
-            store(h, bulge, where(active & (first < k), -norm, kept))
-            store(h, bulge + _ROW, zero)
-            store(h, bulge + 2 * _ROW, zero)
-        for column in range(k, reach + 1):
-            _reflect(at(h, k * _ROW + column * WIDTH), _ROW, t0, t1, t2, v1, v2)
-        for row in range(min(k + 3, reach), -1, -1):
-            _reflect(at(h, row * _ROW + k * WIDTH), WIDTH, t0, t1, t2, v1, v2)
+    square = x * x + y * y + z * z
+    norm = sqrt(square)
+    norm = where(x < 0.0, -norm, norm)
+    head = x + norm
+    inverse = 1.0 / (head * norm)
+    over_norm, over_head = head * inverse, norm * inverse
+    active = wanted & (square > _NEGLIGIBLE * _NEGLIGIBLE)
+    reflection = head * over_norm, y * over_norm, z * over_norm, y * over_head, z * over_head
+    return where(active, reflection, (zero, zero, zero, zero, zero)), where(active, -norm, x)
 
 
 @inlined
-def _reflect(
-    entries: Pointer, stride: int, t0: Vector, t1: Vector, t2: Vector, v1: Vector, v2: Vector
+def _sweep(
+    h: Pointer, first: Vector, last: Vector, reach: int, shifted: tuple[Vector, ...]
 ) -> None:
+    """Make a bulge at the top of each lane's block, and chase it off the bottom."""
+    zero = splat(0.0)
+    following, _ = _reflection(shifted[0], shifted[1], shifted[2], (first == 0.0) & (last > 0.0))
+    for k in range(reach):
+        # The entries that decide the next reflection go first, so that its root and division
+        # overlap with the rest of this one.
+        reflection, corner = following, at(h, k * _DIAGONAL)
+        for column in range(3):
+            _reflect(at(corner, column * WIDTH), _ROW, reflection)
+        for row in range(1, 4):
+            _reflect(at(corner, row * _ROW), WIDTH, reflection)
+        bulge = load(corner, _ROW), load(corner, 2 * _ROW), load(corner, 3 * _ROW)
+        x, y, z = where(first == k + 1, shifted, bulge)
+        following, length = _reflection(x, y, z, (first <= k + 1) & (last > k + 1))
+        store(corner, _ROW, where(first <= k, length, bulge[0]))
+        store(corner, 2 * _ROW, zero)
+        store(corner, 3 * _ROW, zero)
+        for column in range(3, reach + 1 - k):
+            _reflect(at(corner, opaque(column * WIDTH)), _ROW, reflection)
+        for row in range(k + 1):
+            _reflect(at(corner, opaque(-row * _ROW)), WIDTH, reflection)
+
+
+@inlined
+def _reflect(entries: Pointer, stride: int, reflection: Reflection) -> None:
+    t0, t1, t2, v1, v2 = reflection
     a, b, c = load(entries, 0), load(entries, stride), load(entries, 2 * stride)
     along = a + v1 * b + v2 * c
     store(entries, 0, a - along * t0)

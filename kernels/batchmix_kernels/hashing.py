@@ -26,7 +26,7 @@ ABSENT = -1
 MAX_IDS = 2**31 - 2
 _HASH, _ID, _PLACE, _HEAD = range(4)
 _FIRST_SLOTS = 256
-_PREFETCH_ROWS = 16
+_PREFETCH_ROWS = 32
 # Words in a range at most this many times the first batch's length are looked up by position.
 _DIRECT_SPARSITY, _MAX_DIRECT = 32, 2**24
 
@@ -188,7 +188,8 @@ def _word_at(text: Bytes, start: int, stop: int) -> int:
     """Up to eight bytes of a string, padded with zeros."""
     length = stop - start
     if start + 8 <= len(text):
-        return load_word(text, start) & (-1 if length >= 8 else (1 << 8 * length) - 1)
+        half = 4 * min(length, 8)  # One shift by 64 would be undefined.
+        return load_word(text, start) & ~(-1 << half << half)
     word = 0
     for k in range(length):
         word |= np.int64(text[start + k]) << 8 * k
@@ -197,12 +198,13 @@ def _word_at(text: Bytes, start: int, stop: int) -> int:
 
 @kernel
 def _hash_text(offsets: Ints, text: Bytes, hashes: IntsOut) -> None:
+    offset_of = at(offsets, 0)
     for row in range(len(hashes)):
-        start, stop = offsets[row], offsets[row + 1]
+        start, stop = offset_of[row], offset_of[row + 1]
         mixed = (stop - start) * GOLDEN_RATIO_BITS
-        while start < stop:
-            mixed, start = _mix(mixed ^ _word_at(text, start, stop)), start + 8
-        hashes[row] = _mix(mixed)
+        while start + 8 < stop:
+            mixed, start = _mix(mixed ^ load_word(text, start)), start + 8
+        hashes[row] = _mix(mixed ^ _word_at(text, start, stop))
 
 
 @inlined

@@ -74,26 +74,29 @@ class _PackageCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
+def _compile(function: Callable[P, R]) -> Callable[P, R]:
+    parameters = inspect.signature(function).parameters.values()
+    types = (_SCALARS.get(p.annotation) or p.annotation.__metadata__[0] for p in parameters)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # Raised when no cache folder is writable.
+        dispatcher._cache = _PackageCache(function)
+    dispatcher.compile(tuple(types))
+    dispatcher.disable_compile()
+    return dispatcher
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile for calls from Python, on first use, with the signature that the annotations give."""
 
-    @functools.cache
-    def compiled() -> Callable[P, R]:
-        parameters = inspect.signature(function).parameters.values()
-        types = (_SCALARS.get(p.annotation) or p.annotation.__metadata__[0] for p in parameters)
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-        with contextlib.suppress(RuntimeError):  # Raised when no cache folder is writable.
-            dispatcher._cache = _PackageCache(function)
-        dispatcher.compile(tuple(types))
-        dispatcher.disable_compile()
-        return dispatcher
+    dispatcher: Callable[P, R] | None = None
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if not compiled.cache_info().currsize:
+        nonlocal dispatcher
+        if dispatcher is None:
             with global_compiler_lock:  # Threads that arrive together compile once.
-                compiled()
-        return compiled()(*args, **kwargs)
+                dispatcher = dispatcher or _compile(function)
+        return dispatcher(*args, **kwargs)
 
     return call
 

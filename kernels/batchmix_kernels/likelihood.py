@@ -22,14 +22,12 @@ from .climb import (
     PASSES,
     START,
     climber,
-    mixture_of,
     new_climbers,
-    store_mixtures,
 )
 from .digest import UNIFORM_LEVEL, sketch_of
 from .jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, inlined, kernel
 from .memory import aligned_empty, at
-from .mixture import Mixture, read_mixture, write_mixture
+from .mixture import Mixture, mixture_of, read_mixture, store_mixtures, write_mixture
 from .optimum import best_optima
 from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
 from .ragged import Ragged
@@ -41,6 +39,7 @@ from .simd import (
     splat,
     sqrt,
     store,
+    total,
     where,
 )
 from .single_values import (
@@ -59,7 +58,8 @@ _STEPS_IN_FLOOR = 0.75
 _SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
 # A cell's variance over that of a component two cells wide.
 _BLURRED = 1 / 48
-_BLUR_THAT_MATTERS = 3.0
+# Blur is the sum over rows of that ratio squared. A tenth of it is lost from the log-likelihood.
+_BLUR_THAT_MATTERS = 20.0
 
 
 def fit_by_likelihood(digests: Ragged, fits: MatrixOut, *, equal_variance: bool) -> None:
@@ -162,13 +162,13 @@ def _prepare(
 @helper
 def _is_blurred(cells: Cells, size: int, mean: float, std: float) -> bool:
     """Whether a component is under two cells wide, over enough rows to move the likelihood."""
-    rows = blur = 0.0
-    for i in range(size):
-        variance = cells.squares[i] / cells.counts[i]
-        if abs(cells.means[i] - mean) < 2 * (std + math.sqrt(variance)):
-            ratio = variance / (std * std)
-            rows, blur = rows + cells.counts[i], blur + cells.counts[i] * ratio * ratio
-    return blur > max(rows * _BLURRED * _BLURRED, _BLUR_THAT_MATTERS)
+    rows = blur = splat(0.0)
+    for i in range(0, size, LANES):
+        count, distance = load(cells.counts, i), (load(cells.means, i) - mean) * (1 / std)
+        ratio = load(cells.squares, i) / (count * (std * std))
+        near = (distance * distance < 6.0 * (1.0 + ratio)) & (lane_numbers() < size - i)
+        rows, blur = where(near, (rows + count, blur + count * ratio * ratio), (rows, blur))
+    return total(blur) > max(total(rows) * _BLURRED * _BLURRED, _BLUR_THAT_MATTERS)
 
 
 @kernel

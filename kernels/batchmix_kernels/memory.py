@@ -1,5 +1,6 @@
 """Pointers and bit patterns for kernels, which allocate nothing on the heap."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _BYTES, _INT32, _INT64 = ir.IntType(8).as_pointer(), ir.IntType(32), ir.IntType(
 def aligned_empty(count: int) -> NDArray[np.float64]:
     """Floats that start on a cache line, so that no vector straddles two."""
     padded = np.empty(count + CACHE_LINE // 8)
-    start = -padded.ctypes.data % CACHE_LINE // 8
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(padded)) % CACHE_LINE // 8
     return padded[start : start + count]
 
 
@@ -97,11 +98,16 @@ def as_integers(_: Any, pointer: Any) -> Any:
 
 
 @intrinsic
-def opaque(_: Any, condition: Any) -> Any:
-    """0 or 1, hidden from the optimiser, which would turn arithmetic on it back into a branch."""
+def opaque(_: Any, number: Any) -> Any:
+    """The same integer or flag, hidden from the optimiser.
+
+    Otherwise it turns arithmetic on a flag back into a branch, and a strided copy into a scatter.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(_INT64, [_INT64])
-        return builder.asm(kind, "", "=r,0", [builder.zext(values[0], _INT64)], side_effect=False)
+        integer = context.cast(builder, values[0], number, types.int64)
+        return builder.asm(
+            ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [integer], side_effect=False
+        )
 
-    return types.int64(types.boolean), emit
+    return types.int64(number), emit

@@ -1,15 +1,17 @@
-"""Two normal components, and their place in the array of fits."""
+"""Two normal components, and their place in the array of fits and in tiles."""
 
 from typing import NamedTuple
 
 from .columns import MEAN_HIGH, MEAN_LOW, STD_HIGH, STD_LOW, WEIGHT_HIGH, WEIGHT_LOW
 from .jit import Matrix, MatrixOut, helper, inlined
-from .simd import Vector
+from .simd import WIDE, Pointer, Vector, load, load_wide, store
 
 # A component with fewer rows than this, or a smaller share, is too small to be a population.
 MIN_ROWS, MIN_SHARE = 5.0, 0.1
 # A component this many of the other's standard deviations away is set apart from it.
 ISOLATED = 6.0
+# A tile holds `WIDE` mixtures, field by field. A column is a pointer to one of them.
+TILE_OF_MIXTURES = 6 * WIDE
 
 
 class Mixture(NamedTuple):
@@ -47,3 +49,35 @@ def read_mixture(fits: Matrix, group: int) -> Mixture:
         fits[MEAN_HIGH, group],
         fits[STD_HIGH, group],
     )
+
+
+@inlined
+def mixture_of(column: Pointer) -> Mixture:
+    c = column
+    return Mixture(c[0], c[WIDE], c[2 * WIDE], c[3 * WIDE], c[4 * WIDE], c[5 * WIDE])
+
+
+@inlined
+def set_mixture(column: Pointer, m: Mixture) -> None:
+    c = column
+    c[0], c[WIDE], c[2 * WIDE], c[3 * WIDE], c[4 * WIDE], c[5 * WIDE] = m
+
+
+@inlined
+def store_mixtures(tile: Pointer, m: Mixture) -> None:
+    for field, lanes in enumerate(m):
+        store(tile, field * WIDE, lanes)
+
+
+@inlined
+def load_mixtures(tile: Pointer) -> Mixture:
+    first = load_wide(tile, 0), load_wide(tile, WIDE), load_wide(tile, 2 * WIDE)
+    second = load_wide(tile, 3 * WIDE), load_wide(tile, 4 * WIDE), load_wide(tile, 5 * WIDE)
+    return Mixture(*(first + second))
+
+
+@inlined
+def eight_mixtures(tile: Pointer) -> Mixture:
+    first = load(tile, 0), load(tile, WIDE), load(tile, 2 * WIDE)
+    second = load(tile, 3 * WIDE), load(tile, 4 * WIDE), load(tile, 5 * WIDE)
+    return Mixture(*(first + second))

@@ -31,7 +31,7 @@ from .columns import (
     TOTAL_WEIGHT,
 )
 from .jit import Floats, Ints, IntsOut, Matrix, MatrixOut, helper, inlined, kernel
-from .memory import at
+from .memory import at, opaque, stack
 from .mixture import Mixture, write_mixture
 from .polynomials import (
     Cumulants,
@@ -52,6 +52,7 @@ _SAMPLING_ERROR = 4.0
 _NEARLY_EXACT, _EXACT = 1e-6, 1e-22
 _TWO_VALUES_TOLERANCE = 1e-12
 _SOLVED = 1e-5
+_MOST_PARTS = 2 * DEGREES[S2]
 _CANDIDATE = len(Candidate._fields)
 
 
@@ -73,10 +74,10 @@ def fit_by_moments(
     if equal_variance:
         _solve_equal_variances(samples, best)
     else:
-        left = _choose(S1, samples, fits, roots_of(S1, samples, groups), groups, best)
+        left = _choose(S1, as_start, samples, fits, roots_of(S1, samples, groups), groups, best)
         if not as_start:
             groups = groups[:left]
-            _choose(S2, samples, fits, roots_of(S2, samples, groups), groups, best)
+            _choose(S2, False, samples, fits, roots_of(S2, samples, groups), groups, best)
     if not as_start:
         _finish(samples, best, fits)
     _write(best, fits)
@@ -129,25 +130,40 @@ def _is_sound(solution: Candidate, n: float) -> bool:
     return ratio > _CLEAR_OF_V1 and not near_v2 and fits_sixth and not solution.repaired
 
 
+@inlined
+def _in_range(roots: Pointer, degree: int, kept: Pointer) -> int:
+    """Keep, and count, the roots whose real part could be x: one of each conjugate pair."""
+    count = 0
+    for k in range(degree):
+        real, imaginary = kept[2 * count], kept[2 * count + 1] = roots[2 * k], roots[2 * k + 1]
+        count += opaque((real > 0) & (real < 1) & (imaginary >= 0))
+    return count
+
+
 @kernel
 def _choose(
-    system: int, samples: Matrix, fits: Matrix, roots: Matrix, groups: IntsOut, best: MatrixOut
+    system: int,
+    as_start: bool,
+    samples: Matrix,
+    fits: Matrix,
+    roots: Matrix,
+    groups: IntsOut,
+    best: MatrixOut,
 ) -> int:
     """Take each group's best candidate so far. Keep in `groups`, and count, those not settled."""
-    left = 0
+    left, inside = 0, stack(_MOST_PARTS)
     for row in range(len(groups)):
         group = groups[row]
         sample, saved = _sample(at(samples, 4 * group)), at(best, _CANDIDATE * group)
-        parts = at(roots, row * roots.shape[1])
+        count = _in_range(at(roots, row * roots.shape[1]), roots.shape[1] // 2, inside)
         chosen = no_candidate() if system == S1 else _load(saved)
-        if system == S1:
-            for k in range(0, roots.shape[1], 2):
-                if (parts[k + 1] == 0) & (parts[k] > 0) & (parts[k] < 1):
-                    chosen = better(chosen, from_root(parts[k], system, sample))
-        if system == S2 or not _is_sound(chosen, fits[TOTAL_WEIGHT, group]):
-            for k in range(0, roots.shape[1], 2):
-                if (parts[k + 1] >= 0) & (parts[k] > 0) & (parts[k] < 1):
-                    chosen = better(chosen, near_root(parts[k], system, sample))
+        for k in range(count if system == S1 else 0):
+            if inside[2 * k + 1] == 0:
+                chosen = better(chosen, from_root(inside[2 * k], system, sample))
+        settled = not chosen.repaired if as_start else _is_sound(chosen, fits[TOTAL_WEIGHT, group])
+        if system == S2 or not settled:
+            for k in range(count):
+                chosen = better(chosen, near_root(inside[2 * k], system, sample))
             if system == S1:
                 chosen = better(symmetric(sample), chosen)
             groups[left] = group

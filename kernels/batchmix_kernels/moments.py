@@ -15,7 +15,7 @@ ROWS, MISSING, OUT_OF_DOMAIN, TALLIES = range(4)
 
 # A NaN of its own kind stands for a value that the transform has no result for.
 OUT_OF_DOMAIN_BITS = 0x7FF8_0000_0D0A_1A00
-_PREFETCH_ROWS = 24
+_PREFETCH_ROWS, _CACHED_FLOATS = 48, 2**17
 # Above this bit of a weight's float, a change means that it has grown up to sixteenfold.
 _SIXTEENFOLD_BIT = 54
 
@@ -97,9 +97,10 @@ def add_rows(
     has_one = (power == 1) | (power == 3) | (power == 5)
     has_two = (power == 2) | (power == 3) | (power == 6)
     last = len(ids) - 1
-    id_of, value_of = at(ids, 0), at(values, 0)
+    id_of, value_of, in_cache = at(ids, 0), at(values, 0), len(moments) < _CACHED_FLOATS
     for row in range(len(ids)):
-        prefetch(moments, id_of[min(row + _PREFETCH_ROWS, last)] * MOMENTS)
+        if not in_cache:
+            prefetch(moments, id_of[min(row + _PREFETCH_ROWS, last)] * MOMENTS)
         group, value = id_of[row], value_of[row]
         weight = weights[row] if weighted else 1.0
         if weighted or not abs(value) < np.inf:

@@ -35,45 +35,68 @@ def _add(system: Pointer, row: int, column: int, amount: Vector) -> None:
 
 
 @inlined
+def _build_row(
+    system: Pointer, i: int, quadratic: Vector, gradient: Vector, complete: Vector, shared: Vector
+) -> None:
+    h, a, b, of_std2 = shared
+    u = quadratic[0] * h[0] + quadratic[1] * h[1] + quadratic[2] * h[2]
+    v = quadratic[0] * h[1] + quadratic[1] * h[2] + quadratic[2] * h[3]
+    w = quadratic[0] * h[2] + quadratic[1] * h[3] + quadratic[2] * h[4]
+    _set(system, i, ODDS, -u)
+    _set(system, i, MEAN1, -v)
+    _set(system, i, MEAN2, a * u + b * v)
+    _set(system, i, STD1, u - w)
+    _set(system, i, STD2, -(u * of_std2[0] + v * of_std2[1] + w * of_std2[2]))
+    _add(system, i, i, complete)
+    _set(system, GRADIENT, i, gradient)
+    _set(system, COMPLETE, i, complete)
+
+
+@inlined
 def build_system(m: Mixture, sums: Pointer, equal_variance: bool, system: Pointer) -> None:
     """The lower triangle of the observed information: the complete less the missing (Louis)."""
     zero, one = splat(0.0), splat(1.0)
-    h0, h1, h2, h3, h4 = (
-        load(sums, H0),
-        load(sums, H1),
-        load(sums, H2),
-        load(sums, H3),
-        load(sums, H4),
-    )
+    h = load(sums, H0), load(sums, H1), load(sums, H2), load(sums, H3), load(sums, H4)
     r1, r1_z, r1_zz = load(sums, R1), load(sums, R1_Z), load(sums, R1_ZZ)
     r2, r2_z, r2_zz = load(sums, R2), load(sums, R2_Z), load(sums, R2_ZZ)
-    # The difference between the components' scores is a quadratic in z1, as z2 = a + b z1.
-    a, b = where(h0 > 0.0, (m.mean1 - m.mean2) / m.std2, 0.0), m.std1 / m.std2
-    constant = one, zero, -a, -one, 1.0 - a * a
-    linear = zero, one, -b, zero, -2.0 * a * b
-    square = zero, zero, zero, one, -b * b
-    gradient = r1 * m.weight2 - r2 * m.weight1, r1_z, r2_z, r1_zz - r1, r2_zz - r2
-    complete = (r1 + r2) * m.weight1 * m.weight2, r1, r2, 2.0 * r1_zz, 2.0 * r2_zz
-    for i in range(UNKNOWNS):
-        u = constant[i] * h0 + linear[i] * h1 + square[i] * h2
-        v = constant[i] * h1 + linear[i] * h2 + square[i] * h3
-        w = constant[i] * h2 + linear[i] * h3 + square[i] * h4
-        _set(system, i, ODDS, -u)
-        _set(system, i, MEAN1, -v)
-        _set(system, i, MEAN2, a * u + b * v)
-        _set(system, i, STD1, u - w)
-        _set(system, i, STD2, -(u * constant[STD2] + v * linear[STD2] + w * square[STD2]))
-        _add(system, i, i, complete[i])
-        _set(system, GRADIENT, i, gradient[i])
-        _set(system, COMPLETE, i, complete[i])
+    # The components' scores differ by a quadratic in z1 for each unknown, since z2 = a + b z1.
+    a, b = where(h[0] > 0.0, (m.mean1 - m.mean2) / m.std2, 0.0), m.std1 / m.std2
+    of_std2 = 1.0 - a * a, -2.0 * a * b, -b * b
+    shared = h, a, b, of_std2
+    odds_gradient, odds_complete = (
+        r1 * m.weight2 - r2 * m.weight1,
+        (r1 + r2) * m.weight1 * m.weight2,
+    )
+    _build_row(system, ODDS, (one, zero, zero), odds_gradient, odds_complete, shared)
+    _build_row(system, MEAN1, (zero, one, zero), r1_z, r1, shared)
+    _build_row(system, MEAN2, (-a, -b, zero), r2_z, r2, shared)
+    _build_row(system, STD1, (-one, zero, one), r1_zz - r1, 2.0 * r1_zz, shared)
+    _build_row(system, STD2, of_std2, r2_zz - r2, 2.0 * r2_zz, shared)
     _add(system, STD1, MEAN1, 2.0 * r1_z)
     _add(system, STD2, MEAN2, 2.0 * r2_z)
     if equal_variance:  # STD1 then stands for both.
         for j in range(STD2):
             _add(system, STD1, j, _get(system, STD2, j))
         _add(system, STD1, STD1, _get(system, STD2, STD1) + _get(system, STD2, STD2))
-        _add(system, GRADIENT, STD1, gradient[STD2])
-        _add(system, COMPLETE, STD1, complete[STD2])
+        _add(system, GRADIENT, STD1, _get(system, GRADIENT, STD2))
+        _add(system, COMPLETE, STD1, _get(system, COMPLETE, STD2))
+
+
+@inlined
+def _eliminate(
+    system: Pointer, k: int, damping: Vector, held: Mask, so_far: tuple[Vector, Mask]
+) -> tuple[Vector, Mask]:
+    pivot, along = _get(system, k, k), _get(system, GRADIENT, k)
+    inverse = where(held, 0.0, 1.0 / (abs(pivot) + damping * _get(system, COMPLETE, k)))
+    for i in range(k + 1, UNKNOWNS):
+        factor = _get(system, i, k) * inverse
+        for j in range(k + 1, UNKNOWNS):
+            if j <= i:
+                _add(system, i, j, -factor * _get(system, j, k))
+        _add(system, GRADIENT, i, -factor * along)
+        _set(system, k, i, factor)
+    _set(system, GRADIENT, k, along * inverse)
+    return so_far[0] + 0.5 * along * along * inverse, so_far[1] & (held | (pivot > 0.0))
 
 
 @inlined
@@ -85,23 +108,13 @@ def newton_step(
     This is an LDL' solve with each pivot made positive, so that the step always points uphill.
     The masks say where each standard deviation stays as it is.
     """
-    gain = splat(0.0)
-    concave = gain == 0.0
-    for k in range(UNKNOWNS):
-        pivot, along = _get(system, k, k), _get(system, GRADIENT, k)
-        inverse = 1.0 / (abs(pivot) + damping * _get(system, COMPLETE, k))
-        if k >= STD1:
-            held = hold1 if k == STD1 else hold2
-            inverse, pivot = where(held, 0.0, inverse), where(held, 1.0, pivot)
-        concave &= pivot > 0.0
-        gain += 0.5 * along * along * inverse
-        for i in range(k + 1, UNKNOWNS):
-            factor = _get(system, i, k) * inverse
-            for j in range(k + 1, i + 1):
-                _add(system, i, j, -factor * _get(system, j, k))
-            _add(system, GRADIENT, i, -factor * along)
-            _set(system, k, i, factor)
-        _set(system, GRADIENT, k, along * inverse)
+    free = damping < 0.0
+    # Written out, because the compiler would not unroll it.
+    so_far = _eliminate(system, ODDS, damping, free, (splat(0.0), ~free))
+    so_far = _eliminate(system, MEAN1, damping, free, so_far)
+    so_far = _eliminate(system, MEAN2, damping, free, so_far)
+    so_far = _eliminate(system, STD1, damping, hold1, so_far)
+    gain, concave = _eliminate(system, STD2, damping, hold2, so_far)
     for k in range(UNKNOWNS - 1, 0, -1):
         for i in range(k):
             _add(system, GRADIENT, i, -_get(system, i, k) * _get(system, GRADIENT, k))

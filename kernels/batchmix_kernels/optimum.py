@@ -12,14 +12,12 @@ from .climb import (
     START,
     climb,
     climber,
-    mixture_of,
     new_climbers,
-    set_mixture,
 )
-from .jit import Floats, FloatsOut, IntsOut, helper, inlined, kernel
+from .jit import Floats, FloatsOut, IntsOut, inlined, kernel
 from .memory import at
-from .mixture import ISOLATED, MIN_ROWS, Mixture
-from .simd import LANES, Pointer
+from .mixture import ISOLATED, MIN_ROWS, Mixture, eight_mixtures, mixture_of, set_mixture
+from .simd import LANES, Pointer, load, store, where
 
 POLISH_PASSES = 300
 # A start is polished if the search put it within this log-likelihood of the best, plus a part per row.
@@ -48,18 +46,12 @@ def best_optima(
 
 
 @inlined
-def _alike(m: Mixture, other: Mixture) -> bool:
-    apart = abs(m.mean1 - other.mean1) + abs(m.std1 - other.std1)
-    lighter = min(other.weight1, other.weight2)
-    return (apart < _ALIKE * other.std1) & (abs(m.weight1 - other.weight1) < _ALIKE * lighter)
-
-
-@helper
 def _strike_out(starts: Pointer, m: Mixture) -> None:
     """Drop the starts that would end at `m`."""
-    for k in range(LANES):
-        if _alike(mixture_of(at(starts, k)), m):
-            starts[LOG_LIKELIHOOD + k] = -np.inf
+    eight = eight_mixtures(starts)
+    near = abs(eight.mean1 - m.mean1) + abs(eight.std1 - m.std1) < _ALIKE * m.std1
+    alike = near & (abs(eight.weight1 - m.weight1) < _ALIKE * min(m.weight1, m.weight2))
+    store(starts, LOG_LIKELIHOOD, where(alike, -np.inf, load(starts, LOG_LIKELIHOOD)))
 
 
 @inlined

@@ -8,12 +8,12 @@ import math
 import numpy as np
 
 from .cells import Cells
-from .jit import helper
+from .jit import helper, inlined
 from .memory import at, copy, stack
-from .simd import LANES, Pointer, load, splat, sqrt, store, where
+from .simd import LANES, Pointer, lane_numbers, load, splat, sqrt, store, total, where
 
 _MIN_BINS, _MAX_BINS = 8, 48
-_BINS_PER_ROOT_N = 0.8
+_BINS_PER_ROOT_N = 0.65
 # How much finer the bins are in the tails: 0 would be even quantiles.
 _TAIL_BIAS = 0.8
 _ROOM = _MAX_BINS + 2 * LANES
@@ -56,28 +56,27 @@ def coarse_points(
     Returns the number of points, which are in rising order, and the weight below the cut.
     """
     bins = min(max(int(_BINS_PER_ROOT_N * math.sqrt(n)), _MIN_BINS), _MAX_BINS)
-    table = stack(_BIN_TABLE)
+    table, one_row_each, share = stack(_BIN_TABLE), True, 1 / bins
+    for i in range(size):
+        one_row_each &= cells.counts[i] == 1
     count = i = edge = 0
     below = below_cut = wanted = 0.0
     while i < size:
         while wanted <= below and edge < bins:
             edge += 1
-            t = edge / bins
+            t = edge * share
             wanted = n * (t + _TAIL_BIAS * t * (1 - t) * (2 * t - 1)) if edge < bins else np.inf
         # A bin of two values is exact. The first and last are such bins, for the sake of outliers.
         stop = i + 2 if i == 0 or size <= 2 * bins or i >= size - 2 else size - 2
         stop = min(stop, cut if i < cut else size)
-        origin, least = cells.means[i], i + 2
-        s0 = s1 = s2 = s3 = 0.0
-        while i < stop and (s0 < wanted - below or i < least):
-            d, weight = cells.means[i] - origin, cells.counts[i]
-            second = weight * d * d + cells.squares[i]
-            s0, s1, s2 = s0 + weight, s1 + weight * d, s2 + second
-            s3 += (second + 2 * cells.squares[i]) * d
-            i += 1
-        for column, value in enumerate((origin, s0, s1, s2, s3)):
-            table[column * _ROOM + count] = value
-        below, count = below + s0, count + 1
+        end, least = i, min(i + 2, stop)
+        if one_row_each:
+            end = max(least, math.ceil(min(wanted, stop)))
+            below = float(end)
+        while not one_row_each and end < stop and (below < wanted or end < least):
+            end, below = end + 1, below + cells.counts[end]
+        _sum_bin(cells, i, end, at(table, count))
+        i, count = end, count + 1
         below_cut = below if i == cut else below_cut
 
     for first in range(0, count, LANES):
@@ -87,6 +86,25 @@ def coarse_points(
         points[2 * k], points[2 * k + 1] = table[k], table[_ROOM + k]
         weights[2 * k], weights[2 * k + 1] = table[2 * _ROOM + k], table[3 * _ROOM + k]
     return 2 * count, below_cut
+
+
+@inlined
+def _sum_bin(cells: Cells, start: int, stop: int, column: Pointer) -> None:
+    """Table a bin's first mean, and its sums of powers 0 to 3 about that."""
+    origin, zero = cells.means[start], splat(0.0)
+    s0 = s1 = s2 = s3 = zero
+    for i in range(start, stop, LANES):
+        loaded = load(cells.means, i) - origin, load(cells.counts, i), load(cells.squares, i)
+        d, weight, squares = where(lane_numbers() < stop - i, loaded, (zero, zero, zero))
+        second = weight * d * d + squares
+        s0, s1, s2, s3 = (
+            s0 + weight,
+            s1 + weight * d,
+            s2 + second,
+            s3 + (second + 2.0 * squares) * d,
+        )
+    column[0], column[_ROOM], column[2 * _ROOM] = origin, total(s0), total(s1)
+    column[3 * _ROOM], column[4 * _ROOM] = total(s2), total(s3)
 
 
 @helper

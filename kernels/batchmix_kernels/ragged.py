@@ -30,7 +30,11 @@ class Ragged(NamedTuple):
         return Ragged(self.offsets[start : stop + 1], self.values)
 
     def take(self, runs: Ints) -> "Ragged":
-        return gather(self.values, self.offsets[runs], self.offsets[runs + 1] - self.offsets[runs])
+        starts, stops = self.offsets[runs], self.offsets[runs + 1]
+        offsets, ids = offsets_of(stops - starts), np.arange(len(runs), dtype=np.int32)
+        taken = np.empty(offsets[-1])
+        _place_runs(ids, starts, stops, self.values, offsets[:-1].copy(), taken)
+        return Ragged(offsets, taken)
 
 
 def empty_runs(count: int) -> Ragged:
@@ -41,15 +45,6 @@ def offsets_of(lengths: Ints) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
-
-
-def gather(values: Floats, starts: Ints, lengths: Ints) -> Ragged:
-    """The runs that begin at `starts`, side by side."""
-    offsets = offsets_of(lengths)
-    gathered = np.empty(offsets[-1])
-    ids = np.arange(len(starts), dtype=np.int32)
-    _place_runs(ids, starts, starts + lengths, values, offsets[:-1].copy(), gathered)
-    return Ragged(offsets, gathered)
 
 
 def regroup(

@@ -9,7 +9,7 @@ import math
 
 from .elementary import LN2, exp2, log, log1p, rough_exp2, rough_log1p
 from .jit import inlined
-from .memory import at
+from .memory import at, stack
 from .mixture import Mixture
 from .simd import LANES, WIDE, Pointer, Vector, load, maximum, splat, store, total, where
 
@@ -19,6 +19,9 @@ HEIGHT, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ, R1_SQUARED, H0, H1, H2, H3, H4, SUMS_S
 )
 NORMALS_SIZE = 6 * WIDE
 _NEGLIGIBLE_LOG_ODDS = 40.0
+_Z1, _Z2, _LEAD, _WEIGHT, _ODDS, _SHARE, _STAGE = range(0, 7 * LANES, LANES)
+_CHUNK = 32
+_STAGED_SIZE = _CHUNK * _STAGE
 
 Normals = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
@@ -38,26 +41,44 @@ def _sums(normals: Normals, values: Pointer, weights: Pointer, length: int, roug
     mean1, precision1, peak1, mean2, precision2, peak2 = normals
     height = r1 = r1_z = r1_zz = r2 = r2_z = r2_zz = r1_squared = splat(0.0)
     h0 = h1 = h2 = h3 = h4 = height
-    for i in range(0, length, 1 if rough else LANES):
-        x = splat(values[i]) if rough else load(values, i)
-        weight = splat(weights[i]) if rough else load(weights, i)
-        z1, z2 = (x - mean1) * precision1, (x - mean2) * precision2
-        log1, log2 = peak1 - 0.5 * z1 * z1, peak2 - 0.5 * z2 * z2
-        gap = abs(log1 - log2)
-        odds = rough_exp2(gap * (-1 / LN2)) if rough else exp2(gap * (-1 / LN2))
-        odds = where(gap < _NEGLIGIBLE_LOG_ODDS, odds, 0.0)
-        height += weight * (maximum(log1, log2) + (rough_log1p(odds) if rough else log1p(odds)))
-        share = 1.0 / (1.0 + odds)
-        larger = weight * share
-        smaller = larger * odds
-        a, b = where(log1 > log2, (larger, smaller), (smaller, larger))
-        # Products grow from the left, so that a zero weight meets a wild z before its square.
-        r1, r1_z, r1_zz = r1 + a, r1_z + a * z1, r1_zz + a * z1 * z1
-        r2, r2_z, r2_zz = r2 + b, r2_z + b * z2, r2_zz + b * z2 * z2
-        r1_squared += a * a
-        h = smaller * share
-        h0, h1, h2 = h0 + h, h1 + h * z1, h2 + h * z1 * z1
-        h3, h4 = h3 + h * z1 * z1 * z1, h4 + h * z1 * z1 * z1 * z1
+    stride, staged = 1 if rough else LANES, stack(_STAGED_SIZE)
+    # One loop would be a chain of dependent steps too long for the CPU to overlap, so it is three.
+    for first in range(0, length, stride * _CHUNK):
+        count = min(_CHUNK, (length - first) // stride)
+        for k in range(count):
+            i, stage = first + k * stride, at(staged, k * _STAGE)
+            x = splat(values[i]) if rough else load(values, i)
+            weight = splat(weights[i]) if rough else load(weights, i)
+            z1, z2 = (x - mean1) * precision1, (x - mean2) * precision2
+            log1, log2 = peak1 - 0.5 * z1 * z1, peak2 - 0.5 * z2 * z2
+            height += weight * maximum(log1, log2)
+            store(stage, _Z1, z1)
+            store(stage, _Z2, z2)
+            store(stage, _LEAD, log1 - log2)
+            store(stage, _WEIGHT, weight)
+        for k in range(count):
+            stage = at(staged, k * _STAGE)
+            gap = abs(load(stage, _LEAD))
+            odds = rough_exp2(gap * (-1 / LN2)) if rough else exp2(gap * (-1 / LN2))
+            store(stage, _ODDS, where(gap < _NEGLIGIBLE_LOG_ODDS, odds, 0.0))
+        for k in range(count):
+            stage = at(staged, k * _STAGE)
+            odds = load(stage, _ODDS)
+            store(stage, _SHARE, 1.0 / (1.0 + odds))
+            height += load(stage, _WEIGHT) * (rough_log1p(odds) if rough else log1p(odds))
+        for k in range(count):
+            stage = at(staged, k * _STAGE)
+            z1, z2, share = load(stage, _Z1), load(stage, _Z2), load(stage, _SHARE)
+            larger = load(stage, _WEIGHT) * share
+            smaller = larger * load(stage, _ODDS)
+            a, b = where(load(stage, _LEAD) > 0.0, (larger, smaller), (smaller, larger))
+            # Products grow from the left, so that a zero weight meets a wild z before its square.
+            r1, r1_z, r1_zz = r1 + a, r1_z + a * z1, r1_zz + a * z1 * z1
+            r2, r2_z, r2_zz = r2 + b, r2_z + b * z2, r2_zz + b * z2 * z2
+            r1_squared += a * a
+            h = smaller * share
+            h0, h1, h2 = h0 + h, h1 + h * z1, h2 + h * z1 * z1
+            h3, h4 = h3 + h * z1 * z1 * z1, h4 + h * z1 * z1 * z1 * z1
     return height, r1, r1_z, r1_zz, r2, r2_z, r2_zz, r1_squared, h0, h1, h2, h3, h4
 
 

@@ -52,7 +52,10 @@ def beside_the_rest(cells: Cells, size: int, index: int) -> Mixture:
 def towering_value(cells: Cells, size: int, n: float) -> int:
     """The index of the commonest value that towers over its neighbours, or -1."""
     found, least = -1, max(MIN_SHARE * n, MIN_ROWS) * (1 - 1e-12)
+    heavy = 0
     for i in range(size):
+        heavy += cells.counts[i] >= least
+    for i in range(size if heavy else 0):
         if cells.counts[i] >= least and cells.squares[i] == 0:
             before = cells.counts[i - 1] if i > 0 else 0.0
             after = cells.counts[i + 1] if i < size - 1 else 0.0

@@ -11,6 +11,7 @@ from .digest import FIRST_TALLY
 from .jit import Floats, Ints, Matrix, MatrixOut, kernel
 from .likelihood import fit_by_likelihood
 from .memory import at, copy, stack
+from .modes import count_modes
 from .moment_fit import fit_by_moments
 from .moments import MOMENTS, SHIFT, TALLIES, WEIGHT, move_shift
 from .ragged import Ragged
@@ -68,6 +69,7 @@ def conclude(
     """Add all that follows from the mixtures."""
     p_values(model.test, fits[c.TOTAL_WEIGHT], fits[c.STATISTIC], fits[c.P_VALUE])
     describe(fits)
+    count_modes(fits)
     if model.std_errors:
         errors = standard_errors(
             digests, fits, likelihood=model.likelihood, equal_variance=model.equal_variance
