@@ -123,6 +123,6 @@ def _moment_rows(moments: ArrayLike) -> Matrix:
     rows = numbers(moments, "moments")
     if rows.ndim != 2 or rows.shape[1] != 6:
         raise ValueError(
-            f"moments must have the shape (G, 6), a mean and central moments 2 to 6, not {rows.shape}"
+            f"moments must have the shape (G, 6): a mean and 5 central moments; not {rows.shape}"
         )
     return rows.astype(np.float64, copy=False)

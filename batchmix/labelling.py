@@ -39,7 +39,7 @@ Labels = tuple[Floats, Bytes]
 
 def table_of(fits: Any) -> pa.Table:
     """A result, or the path of one, in memory."""
-    source = open_source(fits, Selection())
+    source = open_source(fits, Selection(others=True))
     schema = pa.schema((f.name, workable_type(f.type)) for f in source.schema)
     return pa.Table.from_batches([convert_all(batch, schema) for batch in source.batches()], schema)
 
@@ -102,7 +102,7 @@ class Lookup:
                 if name not in by
             ]
             raise ValueError(
-                f"the fits have several rows for one key; by must name all of their keys, and lacks {others}"
+                f"the fits have several rows for one key; add their keys {others} to by"
             )
         # Ids mostly are the rows already. The last entry is for an id of -1.
         self._rows = (

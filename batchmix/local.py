@@ -1,4 +1,4 @@
-"""The table calls on one machine, as streams of Arrow tables that the API joins and the CLI writes."""
+"""The table calls on one machine, as the API, the command line and cluster tasks share them."""
 
 import dataclasses
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ def plan_summaries(
 ) -> tuple[Source, Job]:
     options = Options.of(given, "fit_summaries")
     first, source = open_source(
-        summaries, Selection(None, options.filter, options.thread_count)
+        summaries, Selection(by or (), options.filter, options.thread_count, others=True)
     ).peek()
     return source, stored.fitting(source.schema, first, by, given)
 
@@ -50,14 +50,9 @@ def labelled(
     data: Any, fits: Any, fallback: Any, request: Request, options: Options
 ) -> Generator[pa.Table, None, None]:
     """The rows with their labels."""
-    source = open_source(data, Selection(None, options.filter, 2**10))
-    if missing := [
-        name for name in request.columns if name not in source.schema.names and source.repeatable
-    ]:
-        # They may be partitions above the path that was named.
-        source = open_source(
-            data, Selection([*source.schema.names, *missing], options.filter, 2**10)
-        )
+    source = open_source(
+        data, Selection(request.columns, options.filter, options.thread_count, others=True)
+    )
     labeller = Labeller(request, source.schema, source.schema.names, fits, fallback)
     return labeller.stream(source, options, with_rows=True)
 

@@ -1,4 +1,4 @@
-"""batchmix on Spark, classic or Connect. Rows are summarised where they lie; summaries are shuffled."""
+"""batchmix on Spark, classic or Connect. Rows are summarised in place, and summaries shuffled."""
 
 import functools
 import operator
@@ -16,7 +16,7 @@ from pyspark.sql.types import StringType, StructType
 from batchmix_kernels.ragged import offsets_of
 
 from . import local, stored
-from .arrow import convert, convert_all, decoded_type, is_text
+from .arrow import convert_all, is_text
 from .engine import shuffle
 from .engine.in_order import fit_groups
 from .engine.job import Job
@@ -78,7 +78,7 @@ def from_rows(data: DataFrame, query: Query, planner: local.Planner) -> DataFram
 
     def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         parcels = (parcel.as_py() for batch in batches for parcel in batch.column(1))
-        return (batch for table in shuffle.receive(job, parcels) for batch in table.to_batches())
+        return _for_spark(shuffle.receive(job, parcels))
 
     sent = _by_position(data, query.columns).mapInArrow(send, from_arrow_schema(shuffle.PARCELS))
     if not query.by:  # An empty frame may have no partition to send the one group from.
@@ -95,11 +95,7 @@ def fit_summaries(
 
     def fit(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         stream = pa.RecordBatchReader.from_batches(schema, _as(schema, batches))
-        return (
-            batch
-            for table in local.fit_partition(stream, by, given)
-            for batch in table.to_batches()
-        )
+        return _for_spark(local.fit_partition(stream, by, given))
 
     together = data.repartition(*map(_column, keys)) if keys else data.repartition(1)
     return _by_position(together, schema.names).mapInArrow(fit, _spark_schema(result))
@@ -168,16 +164,26 @@ def _joined(
 def _as_frame(fits: Any, session: SparkSession) -> DataFrame:
     if frames.library_of(fits) == "pyspark":
         return fits
-    table = table_of(fits)
-    kinds = [decoded_type(kind) for kind in table.schema.types]
-    kinds = [
-        pa.string() if is_text(k) else pa.int64() if pa.types.is_integer(k) else k for k in kinds
-    ]
-    columns = [
-        convert(column.combine_chunks(), kind)
-        for column, kind in zip(table.columns, kinds, strict=True)
-    ]
-    return session.createDataFrame(pa.table(columns, table.column_names))
+    return session.createDataFrame(_in_spark_types(table_of(fits)))
+
+
+def _in_spark_types(table: pa.Table) -> pa.Table:
+    """Spark has one type of text, and no unsigned integers."""
+
+    def kind(given: pa.DataType) -> pa.DataType:
+        return (
+            pa.string()
+            if is_text(given)
+            else pa.int64()
+            if pa.types.is_unsigned_integer(given)
+            else given
+        )
+
+    return table.cast(pa.schema((field.name, kind(field.type)) for field in table.schema))
+
+
+def _for_spark(tables: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
+    return (batch for table in tables for batch in _in_spark_types(table).to_batches())
 
 
 def _column(name: str) -> Column:

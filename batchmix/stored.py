@@ -75,9 +75,7 @@ class Stored:
             pa.py_buffer(offsets),
             pa.py_buffer(base64.b64encode(sketches.values.data)),
         ]
-        columns[_SKETCH] = pa.Array.from_buffers(pa.large_string(), runs.groups, buffers).cast(
-            pa.string()
-        )
+        columns[_SKETCH] = pa.Array.from_buffers(pa.large_string(), runs.groups, buffers)
         for name, value in self.settings.items():
             one = text_array((value,)) if isinstance(value, str) else from_numpy(np.array([value]))
             columns[name] = pa.repeat(one[0], runs.groups)
@@ -96,6 +94,7 @@ def summarizing(query: Query, data: pa.Schema) -> Job:
     types = dict.fromkeys((*_COUNTS, _KEPT, _VERSION, _CELLS), pa.int64()) | dict.fromkeys(
         _SUMS, pa.float64()
     )
+    types[_SKETCH] = pa.large_string()  # Sketches can add up to more than 2 GB.
     # Spark and Dask must know the result's columns before they have read a row.
     present = {_WEIGHTED: options.weight is not None, _TRANSFORMED: options.transform is not None}
     fields = [(name, types.get(name, pa.string())) for name in COLUMNS if present.get(name, True)]
@@ -162,7 +161,7 @@ def _with_stored_settings(
     cells, transform = int(settings[_CELLS]), settings[_TRANSFORM]
     if cells == digest.NO_SKETCH and options.method != "moments":
         raise ValueError("these summaries hold only moments; fit them with method='moments'")
-    fixed = {
+    fixed: dict[str, Any] = {
         "cells": cells if cells > 0 else None,
         "transform": None if transform == "none" else transform,
     }

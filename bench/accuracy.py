@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from .families import Array, Mixtures, varied
 from .harness import Bench, report
 
 SHORT_COLUMNS = "Data", "Groups", "batchmix % short", "scikit-learn % short"
+_TESTS: list[dict[str, Any]] = [{}, {"equal_variance": True}, {"method": "moments"}]
 _PARAMETERS = "weight_low", "mean_low", "mean_high", "std_low", "std_high"
 
 
 def share_short(
     name: str, groups: Sequence[Array], truths: Sequence[Array | None] = ()
 ) -> tuple[object, ...]:
-    """The share of groups over 2 units below plain EM's best, with every fit judged on the raw rows."""
+    """The share of groups over 2 units below plain EM's best, judged on the raw rows."""
     fits = bm.fit_array(np.concatenate(groups), offsets=np.cumsum([0, *map(len, groups)]))
     with ThreadPoolExecutor() as pool:
         best = list(pool.map(reference.best_regular, groups, truths or [None] * len(groups)))
@@ -80,7 +82,7 @@ def _false_alarms() -> Iterator[tuple[object, ...]]:
         alarms = np.zeros(3)
         for _ in range(groups // 500):
             x = random.normal(5, 2, (500, n))
-            for index, options in enumerate(({}, {"equal_variance": True}, {"method": "moments"})):
+            for index, options in enumerate(_TESTS):
                 alarms[index] += np.sum(bm.fit_array(x, **options)["p_value"].to_numpy() < 0.01)
         yield n, groups, *(100 * alarms / groups).tolist()
 

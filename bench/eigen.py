@@ -46,7 +46,7 @@ def _row(coefficients: Array) -> tuple[object, ...]:
     assert error < 1e-10
     many = np.tile(coefficients, (10_000_000 // count, 1))
     one, every = race(
-        lambda: bm.companion_eigvals(many, 1), lambda: bm.companion_eigvals(many), rounds=1
+        lambda: bm.companion_eigvals(many, 1), lambda: bm.companion_eigvals(many), rounds=2
     )
     return (
         degree,

@@ -46,7 +46,7 @@ class Bench(NamedTuple):
     data: Path | None
 
     def dataset(self, rows: int, groups: int, keys: str = "shuffled") -> str:
-        """A partitioned folder, written with pyarrow's defaults. Keys are shuffled, sorted or text."""
+        """A partitioned folder, as pyarrow writes it. Keys are shuffled, sorted or text."""
         folder = self.folder / f"{rows}-{groups}-{keys}"
         for part, start in enumerate(() if folder.exists() else range(0, rows, _FILE_ROWS)):
             positions = np.arange(start, min(start + _FILE_ROWS, rows))

@@ -1,10 +1,13 @@
 """Time and peak memory of the command line, as rows grow and under a memory limit."""
 
+import functools
 from collections.abc import Iterator
 
 import pyarrow.parquet as pq
 
-from .harness import Bench, agree, report, run_python
+import batchmix as bm
+
+from .harness import Bench, agree, race, report, run_python
 
 
 def _fit(bench: Bench, folder: str, name: str, *flags: str) -> tuple[float, float]:
@@ -14,15 +17,19 @@ def _fit(bench: Bench, folder: str, name: str, *flags: str) -> tuple[float, floa
 
 def _rows(bench: Bench) -> Iterator[tuple[object, ...]]:
     for groups, method in (1000, "moments"), (200_000, "moments"), (1000, "likelihood"):
-        small, large = (
-            _fit(bench, bench.dataset(rows, groups), "a", f"--method={method}")
-            for rows in (20_000_000, 200_000_000)
+        folders = [bench.dataset(rows, groups) for rows in (20_000_000, 200_000_000)]
+        # Timed in this process, since start-up would flatter the ratio.
+        small, large = race(
+            *(functools.partial(bm.fit, f, "v", "k", method=method) for f in folders), rounds=3
         )
+        peaks = [_fit(bench, folder, "a", f"--method={method}")[1] for folder in folders]
         yield (
             f"{groups:,} groups, {method}: 20 against 200 million rows",
-            *small,
-            *large,
-            large[0] / small[0],
+            small,
+            peaks[0],
+            large,
+            peaks[1],
+            large / small,
         )
     folder = bench.dataset(60_000_000, 3_000_000)
     free, limited = _fit(bench, folder, "a"), _fit(bench, folder, "b", "--memory-limit=500MB")

@@ -1,4 +1,4 @@
-"""Public datasets: published fits, missed optima and statuses. `docs/accuracy.md` names the sources."""
+"""Published fits, missed optima and statuses on the public data that `docs/accuracy.md` lists."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -78,7 +78,7 @@ def _optima(folder: Path) -> Iterator[tuple[object, ...]]:
 
     counts = groups("citeseq_pbmc", "count", "protein")
     yield share_short("Prostate genes", groups("prostate_expression", "expression", "gene"))
-    yield share_short("Prostate samples", groups("prostate_expression", "expression", "sample"))
+
     yield share_short("CITE-seq proteins, log1p", [np.log1p(x) for x in counts])
     yield share_short("CITE-seq proteins, raw counts", counts)
     yield share_short("CITE-seq cells, raw counts", groups("citeseq_pbmc", "count", "cell"))

@@ -27,10 +27,8 @@ def errors(true: Mixtures, random: np.random.Generator, n: int) -> tuple[Array, 
 def _exact() -> Iterator[tuple[object, ...]]:
     for name in EXACT_FAMILIES:
         true = family(name, np.random.default_rng(31), 100_000)
-        yield (
-            name,
-            f"{100 * np.mean(Mixtures.of_fits(bm.fit_moments(true.moments())).error(true) < 1e-6):.3f}",
-        )
+        found = Mixtures.of_fits(bm.fit_moments(true.moments()))
+        yield name, f"{100 * np.mean(found.error(true) < 1e-6):.3f}"
 
 
 def _samples() -> Iterator[tuple[object, ...]]:

@@ -22,7 +22,8 @@ POWER_SUMS = ", ".join(f"sum({'*'.join('v' * k)}) AS s{k}" for k in range(1, 7))
 
 
 def power_sums(folder: str, keys: str = "k") -> pa.Table:
-    query = f"SELECT {keys}, count(v) AS n, {POWER_SUMS} FROM read_parquet(?) GROUP BY {keys} ORDER BY {keys}"
+    query = f"SELECT {keys}, count(v) AS n, {POWER_SUMS} FROM read_parquet(?)"
+    query += f" GROUP BY {keys} ORDER BY {keys}"
     return pa.table(duckdb.sql(query, params=[f"{folder}/**/*.parquet"]))
 
 

@@ -14,7 +14,7 @@ from bench.families import (
 
 from .support import PARAMETERS, assert_same, fit_one, mixture, parameters
 
-# Weldon's 1,000 crabs in 29 bins (Pearson 1894, Phil. Trans. R. Soc. A 185), and both solutions of S1.
+# Weldon's 1,000 crabs (Pearson 1894, Phil. Trans. R. Soc. A 185), and both solutions of S1.
 CRABS = [[16.799, 22.716599, -53.874770, 1576.533413, -9598.313922, 181943.441353]]
 CRAB_SOLUTIONS = [
     [0.424059, 13.398009, 19.303110, 4.511640, 3.109417],

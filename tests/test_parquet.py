@@ -225,7 +225,8 @@ def test_s3(random, monkeypatch):
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     try:
-        settings = f"?scheme=http&endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}&region=us-east-1&allow_bucket_creation=true"
+        settings = f"?scheme=http&endpoint_override=127.0.0.1:{server.get_host_and_port()[1]}"
+        settings += "&region=us-east-1&allow_bucket_creation=true"
         system, path = fs.FileSystem.from_uri(f"s3://key:secret@lake/rows{settings}")
         system.create_dir(path)
         table = grouped(random)

@@ -98,6 +98,9 @@ def test_partitioned_rows(random, tmp_path):
         bm.predict(tmp_path / "k=1", fits, "v", "k")["is_high"]
         == bm.predict(table.filter(pc.field("k") == 1), fits, "v", "k")["is_high"]
     )
+    pq.write_table(pa.table({"other": [1]}), tmp_path / "k=1" / "short.parquet")
+    with pytest.raises(ValueError, match=r"no column 'v' in .*short"):
+        bm.predict(tmp_path, fits, "v", "k")
 
 
 def test_bad_calls(random):

@@ -267,7 +267,9 @@ def test_no_rows(random):
 
 def test_result_columns(random):
     table = grouped(random).append_column("w", pa.repeat(1, 3495))
-    start = "k n n_missing{} status weight_low weight_high mean_low mean_high std_low std_high mean std threshold{} ashman_d bimodality_index modes valley_depth p_value"
+    start = "k n n_missing{} status weight_low weight_high mean_low mean_high"
+    start += " std_low std_high mean std threshold{}"
+    start += " ashman_d bimodality_index modes valley_depth p_value"
     assert (
         bm.fit(table, "v", "k").column_names
         == (start.format("", "") + " log_likelihood delta_bic").split()

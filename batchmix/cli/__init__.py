@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until the arguments have been understood."""
 
+import os
 import signal
 import sys
 import warnings
@@ -9,6 +10,7 @@ from .arguments import parser
 from .text import printable
 
 _INTERRUPTED, _FAILED = 130, 1
+_COMPILING = "compiling for this CPU; later runs will start at once"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,10 +20,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         import pyarrow as pa
 
+        from batchmix_kernels.jit import on_first_compilation
+
         from . import commands
 
         try:
-            with warnings.catch_warnings(), commands.announcing_compilation():
+            with warnings.catch_warnings(), on_first_compilation(lambda: _say(_COMPILING)):
                 warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
                 getattr(commands, parsed.command)(parsed)
         except BrokenPipeError:
@@ -38,9 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _FAILED
     except KeyboardInterrupt:
         _say("interrupted")
-        return _INTERRUPTED
+        os._exit(
+            _INTERRUPTED
+        )  # Files are cleaned up by now; an ordinary exit would wait for threads.
     return 0
 
 
 def _say(message: str) -> None:
-    print("batchmix:", printable(" ".join(message.splitlines())), file=sys.stderr)
+    print("batchmix:", printable(" ".join(message.splitlines())), file=sys.stderr, flush=True)

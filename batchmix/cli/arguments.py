@@ -89,9 +89,8 @@ def parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, argument_default=argparse.SUPPRESS
         )
         for flag in flags.split():
-            command.add_argument(
-                flag, **_FLAGS[flag] | ({"required": True} if flag in required.split() else {})
-            )
+            needed: dict[str, Any] = {"required": True} if flag in required.split() else {}
+            command.add_argument(flag, **_FLAGS[flag] | needed)
         if output:
             command.add_argument(
                 "-o",

@@ -1,7 +1,6 @@
 """One function for each command."""
 
 import contextlib
-import sys
 import tempfile
 import time
 from argparse import Namespace
@@ -12,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numba.core import event
 
 from .. import api, local, simulation, stored
 from ..arrow import floats_of, one_batch
@@ -25,24 +23,6 @@ from ..sources.parquet import column_names
 from .output import Preview, check_parquet_name, check_target, replacing, write_parquet
 from .text import aligned
 from .where import parse_where
-
-
-class _CompilationNotice(event.Listener):
-    said = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.said:
-            self.said = True
-            print(
-                "batchmix: compiling for this CPU, which only the first run needs", file=sys.stderr
-            )
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-def announcing_compilation() -> contextlib.AbstractContextManager[Any]:
-    return event.install_listener("numba:compile", _CompilationNotice())
 
 
 def _options(given: Namespace) -> dict[str, Any]:

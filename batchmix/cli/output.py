@@ -84,7 +84,7 @@ def write_parquet(tables: Iterable[pa.Table], target: Path) -> int:
         writer = None
         for table in _row_groups(tables):
             if writer is None:
-                # Fitted numbers never repeat, and looking for repeats is most of the cost of writing.
+                # Floats seldom repeat, and looking for repeats is most of the cost of writing.
                 repeating = [
                     f.name
                     for f in table.schema

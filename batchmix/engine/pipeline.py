@@ -27,7 +27,7 @@ def run(source: Source, job: Job) -> pa.Table:
 def stream(
     source: Source, job: Job, share_of_memory: float = 1 / 8
 ) -> Generator[pa.Table, None, None]:
-    """The result in order of key, as one or more tables. Past its share of memory, it is spilled."""
+    """The result in order of key, as one or more tables. It spills past its share of memory."""
     with Workspace(job.options) as workspace:
         sorter, out_of_domain = (
             Sorter(len(job.keys), workspace, share_of_memory * workspace.memory),

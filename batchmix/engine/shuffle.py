@@ -44,7 +44,8 @@ def send(
     """Summarise one partition, as rows of `PARCELS`. Each group always has the same destination."""
     destinations = min(destinations, BUCKETS)
     with Workspace(for_tasks(job.options)) as workspace:
-        made = (summary for summary, _ in summaries(batches, schema, job, workspace))
+        limit, parts = job.options.cell_limit, summaries(batches, schema, job, workspace)
+        made = (summary.shrunk(limit) if last else summary for summary, last in parts)
         for summary in itertools.chain(made, job.without_rows()):
             bound_for = buckets_of(summary.keys) * destinations // BUCKETS
             used, starts = np.unique(bound_for, return_index=True)

@@ -63,9 +63,10 @@ class Sorter:
             self._runs += 1
 
     def _merged_runs(self) -> Iterator[pa.Table]:
-        """Load batches in order of their first key. All before the latest such key is then final."""
+        """Load batches in order of first key. All before the latest such key is then final."""
         schedule = view(self._order(pa.concat_tables(self._first_keys)), np.int64)
-        step, carried = max(self._runs, _BATCHES_PER_RUN // 4), []
+        step = max(self._runs, _BATCHES_PER_RUN // 4)
+        carried: list[pa.Table] = []
         for start in range(0, len(schedule), step):
             loaded = [
                 read_spilled(*self._batches[index]) for index in schedule[start : start + step]

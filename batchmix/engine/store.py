@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from batchmix_kernels.jit import Ints
-from batchmix_kernels.runs import largest_digest, shrunk
+from batchmix_kernels.runs import largest_digest
 
 from ..keys import BUCKETS, buckets_of
 from .accumulator import Accumulator
@@ -89,7 +89,7 @@ class Store:
     def _merge_early(self, pieces: list[_Piece]) -> None:
         """Hold once the groups that many summaries repeat."""
         summaries = (self._merge(pieces, span, by_bucket=True) for span in self._spans(pieces))
-        merged = [_piece(Summary(keys, shrunk(runs, self._cell_limit))) for keys, runs in summaries]
+        merged = [_piece(summary.shrunk(self._cell_limit)) for summary in summaries]
         with self._lock:
             self._held.extend(merged)
             self._known_groups = sum(int(piece.starts[-1]) for piece in merged)

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from batchmix_kernels.runs import shrunk
-
 from ..arrow import convert_all, plain_type
 from ..sources.source import BATCH_ROWS, Source
 from .accumulator import Accumulator
@@ -53,10 +51,10 @@ def summaries(
         job.feed(accumulator, batch)
         accumulator.fold_if_due()
         if accumulator.nbytes > budget and len(accumulator):
-            keys, runs = accumulator.summary(by_bucket=True)
+            full = accumulator.summary(by_bucket=True)
             accumulator = Accumulator(job.held_keys, job.options.cell_limit)
-            yield Summary(keys, shrunk(runs, job.options.cell_limit)), False
-            del keys, runs
+            yield full.shrunk(job.options.cell_limit), False
+            del full
     if len(accumulator):
         last = accumulator.summary(by_bucket=True)
         del accumulator

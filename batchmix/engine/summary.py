@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from batchmix_kernels.jit import Ints
 from batchmix_kernels.ragged import NO_FLOATS, empty_runs
-from batchmix_kernels.runs import Runs
+from batchmix_kernels.runs import Runs, shrunk
 
 from ..arrow import from_numpy, from_ragged, to_ragged
 
@@ -24,6 +24,9 @@ class Summary(NamedTuple):
 
     def slice(self, start: int, stop: int) -> "Summary":
         return Summary(self.keys.slice(start, stop - start), self.runs.slice(start, stop))
+
+    def shrunk(self, cell_limit: int) -> "Summary":
+        return Summary(self.keys, shrunk(self.runs, cell_limit))
 
     def to_arrow(self) -> pa.RecordBatch:
         """The form in which a summary is spilled or shuffled. It is never stored."""

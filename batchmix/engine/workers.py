@@ -4,11 +4,12 @@ import collections
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_PATIENCE_SECONDS = 0.4
 
 
 class Workers:
@@ -30,19 +31,26 @@ class Workers:
             yield from map(function, itertools.chain(first, items))
             return
         pending: collections.deque[Future[R]] = collections.deque()
-        with ThreadPoolExecutor(self.count, "batchmix") as pool:
-            try:
-                for item in itertools.chain(first, items):
-                    pending.append(pool.submit(self._run, function, item))
-                    if len(pending) > 2 * self.count:
-                        yield pending.popleft().result()
-                while pending:
-                    yield pending.popleft().result()
-            except BaseException as error:
-                self._stopping = True
-                if isinstance(error, CancelledError) and self._failure:
-                    raise self._failure from self._failure.__cause__
-                raise
+        pool, patience = ThreadPoolExecutor(self.count, "batchmix"), None
+        try:
+            for item in itertools.chain(first, items):
+                pending.append(pool.submit(self._run, function, item))
+                if len(pending) > 2 * self.count:
+                    yield pending[0].result()
+                    pending.popleft()
+            while pending:
+                yield pending[0].result()
+                pending.popleft()
+        except BaseException as error:
+            self._stopping = True
+            # A thread that is compiling cannot stop, and the user should not wait for it.
+            patience = _PATIENCE_SECONDS if isinstance(error, KeyboardInterrupt) else None
+            if isinstance(error, CancelledError) and self._failure:
+                raise self._failure from self._failure.__cause__
+            raise
+        finally:
+            wait(pending, patience)
+            pool.shutdown(wait=False)
 
     def _run(self, function: Callable[[T], R], item: T) -> R:
         self.check()

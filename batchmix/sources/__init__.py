@@ -47,7 +47,7 @@ def open_source(data: Any, selection: Selection) -> Source:
             else pa.RecordBatchReader.from_stream(data)
         )
         return _selected(stream.schema.names, selection, lambda names: _of_stream(stream, names))
-    kinds = "a parquet path, an Arrow table, dataset or stream, or a pandas, polars, Spark or Dask frame"
+    kinds = "a parquet path, Arrow data, or a pandas, polars, Spark or Dask frame"
     raise TypeError(f"data must be {kinds}, not {type(data).__name__}; for an array, use fit_array")
 
 
@@ -55,7 +55,7 @@ def _selected(
     names: Sequence[str], selection: Selection, open_columns: Callable[[list[str]], Source]
 ) -> Source:
     """Open the wanted columns and those that the filter needs, and apply it."""
-    columns = list(names if selection.columns is None else selection.columns)
+    columns = selection.among(names)
     require_columns(columns, names)
     source = open_columns(
         list(dict.fromkeys([*columns, *filters.columns_of(selection.filter, names)]))
@@ -96,7 +96,7 @@ def _of_polars(frame: Any) -> Source:
 
 
 def _of_dataset(dataset: Any, selection: Selection) -> Source:
-    columns = list(dataset.schema.names if selection.columns is None else selection.columns)
+    columns = selection.among(dataset.schema.names)
     require_columns(
         [*columns, *filters.columns_of(selection.filter, dataset.schema.names)],
         dataset.schema.names,

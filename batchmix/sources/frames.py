@@ -38,7 +38,7 @@ def pandas_column(frame: Any, name: str) -> Any:
 
 
 def _holds_bins(dtype: Any) -> bool:
-    """Whether these are the intervals of `pd.cut`. Arrow cannot compare them, so they go by text."""
+    """Whether these are intervals from `pd.cut`. Arrow cannot compare them, except as text."""
     return hasattr(getattr(dtype, "categories", None), "closed")
 
 
@@ -116,7 +116,7 @@ def from_polars(frame: Any) -> pa.Table:
 
 
 def like(data: Any, table: pa.Table, keys: Sequence[str]) -> Any:
-    """A result in the type that the caller gave, with the keys' types and own order as they were there."""
+    """A result in the caller's own type of frame, with its keys' types and their own order."""
     match library_of(data):
         case "pandas":
             dtypes = {

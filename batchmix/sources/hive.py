@@ -1,6 +1,7 @@
 """Partition columns, from the `name=value` folders in the files' paths."""
 
 import datetime
+import functools
 from collections.abc import Collection, Sequence
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ from .listing import File
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def _pairs(path: str) -> dict[str, str | None]:
+def partition(path: str) -> dict[str, str | None]:
     folders = (folder.partition("=") for folder in path.split("/")[:-1])
     return {
         unquote(name): None if value == _NULL else unquote(value)
@@ -37,7 +38,7 @@ def _is_date(text: str) -> bool:
         return False
 
 
-def inferred_type(texts: Collection[str | None]) -> pa.DataType:
+def _inferred_type(texts: Collection[str | None]) -> pa.DataType:
     """Integer or date only if every value prints back unchanged, so that 007 is not 7."""
     present = {text for text in texts if text is not None}
     for kind, prints_back in (pa.int64(), _is_integer), (pa.date32(), _is_date):
@@ -46,13 +47,21 @@ def inferred_type(texts: Collection[str | None]) -> pa.DataType:
     return pa.string()
 
 
-def partition_names(files: Sequence[File], *, below_root: bool) -> list[str]:
-    paths = (file.path[len(file.root) :] if below_root else file.path for file in files)
-    return list(dict.fromkeys(name for path in paths for name in _pairs(path)))
+def schema_of(files: Sequence[File]) -> pa.Schema:
+    texts: dict[str, set[str | None]] = {}
+    for file in files:
+        for name, text in partition(file.path).items():
+            texts.setdefault(name, set()).add(text)
+    return pa.schema((name, _inferred_type(found)) for name, found in texts.items())
 
 
-def partitions(files: Sequence[File], names: Collection[str]) -> list[dict[str, str | None]]:
-    """For each file, the text of those of the named columns that its path gives."""
-    return [
-        {name: text for name, text in _pairs(file.path).items() if name in names} for file in files
-    ]
+def names_below_root(files: Sequence[File]) -> list[str]:
+    """The partitions inside the folders that were named. Those above count only if asked for."""
+    return list(
+        dict.fromkeys(name for file in files for name in partition(file.path[len(file.root) :]))
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def value(text: str | None, kind: pa.DataType) -> pa.Array:
+    return pa.array([text], pa.string()).cast(kind)

@@ -17,7 +17,7 @@ _LOCAL = fs.LocalFileSystem()
 class File(NamedTuple):
     system: fs.FileSystem
     path: str
-    root: str  # The folder that was named; partitions above it count only when they are asked for.
+    root: str  # The file or folder that was named, or the fixed start of the pattern.
 
 
 def is_path(data: Any) -> bool:

@@ -16,10 +16,15 @@ Reader = Iterable[pa.RecordBatch]
 class Selection(NamedTuple):
     """What to read."""
 
-    columns: Sequence[str] | None = None  # None for all.
+    columns: Sequence[str] = ()  # Every part of the input must have these.
     filter: object = None
     threads: int = 1
     numbers: Sequence[str] = ()  # Columns that will become floats anyway, and so may be rounded.
+    others: bool = False  # Whether to read all the other columns too.
+
+    def among(self, names: Sequence[str]) -> list[str]:
+        """The columns to read from an input that has these."""
+        return list(dict.fromkeys([*(names if self.others else ()), *self.columns]))
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ def conformed(
                 array = convert(array, field.type)
             except pa.ArrowException as error:
                 raise ValueError(
-                    f"the column {field.name!r} does not fit in {field.type}, its type elsewhere: {error}"
+                    f"the column {field.name!r} does not fit in {field.type}: {error}"
                 ) from None
         arrays.append(array)
     return pa.RecordBatch.from_arrays(arrays, schema.names)

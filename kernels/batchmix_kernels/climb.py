@@ -35,12 +35,11 @@ UNFINISHED, CONVERGED, COLLAPSED = 0.0, 1.0, 2.0
 
 _SEARCH_DAMPING, _POLISH_DAMPING = 0.01, 1e-3
 _SEARCH_TOLERANCE, _POLISH_TOLERANCE = 0.01, 1e-5
-_EASE = 0.1
 # Where EM's step is longer than this, it is safer and quicker than Newton's.
 _LONG_EM_STEP = 0.5
 # Coarse points cannot show how narrow a component on fewer of them is; on one value, it collapses.
 _RESOLVED_POINTS, _ONE_VALUE = 2.0, 1.02
-_DWINDLED_ROWS = 3.0
+_DWINDLED_ROWS = 4.0
 _LAST_DIGIT = 2.0**-53
 
 
@@ -92,64 +91,65 @@ def _score(
                 score_one(at(normals, k), own_points, length, at(sums, k))
 
 
+@inlined
+def _unreachable_gain(m: Mixture, sums: Pointer) -> Vector:
+    """What a step may promise and never deliver, since a mean moves by at least its last digit."""
+    digit1, digit2 = _LAST_DIGIT * m.mean1 / m.std1, _LAST_DIGIT * m.mean2 / m.std2
+    return minimum(load(sums, R1) * digit1 * digit1 + load(sums, R2) * digit2 * digit2, 1.0)
+
+
+@inlined
+def _climb_tile(
+    tile: Pointer, active: Mask, points: Floats, searching: bool, equal_variance: bool
+) -> None:
+    sums, system, zero = stack(SUMS_SIZE), stack(SYSTEM_SIZE), splat(0.0)
+    for row in range(0, SUMS_SIZE, WIDE):
+        store(sums, row, zero)
+    floor, passes = load(tile, FLOOR), load(tile, PASSES)
+    best = trial = _tidy(load_mixtures(tile), floor)
+    height, length, outcome = zero - np.inf, zero, zero + UNFINISHED
+    step = zero, zero, zero, zero, zero
+    damping = splat(_SEARCH_DAMPING if searching else _POLISH_DAMPING)
+    tolerance = _SEARCH_TOLERANCE if searching else _POLISH_TOLERANCE
+    while lane_bits(active):
+        _score(trial, tile, lane_bits(active), points, searching, sums)
+        r1, r2 = load(sums, R1), load(sums, R2)
+        rose = active & (load(sums, HEIGHT) >= height - 1e-12 * (r1 + r2)) & (r1 * r2 > 0.0)
+        best, height = where(rose, trial, best), where(rose, load(sums, HEIGHT), height)
+        hold1, hold2, collapsed = _restraints(trial, sums, floor, searching, equal_variance)
+
+        # After a rise, step from the new point. After a fall, retry the old step, shorter.
+        build_system(trial, sums, equal_variance, system)
+        new_step, gain, concave = newton_step(system, damping, hold1, hold2)
+        longest = splat(1.0)
+        for part in new_step:
+            longest = maximum(abs(part), longest)
+        step, length = where(rose, new_step, step), where(rose, 1.0 / longest, 0.3 * length)
+        damping = where(rose, maximum(0.1 * damping, 1e-9), maximum(5.0 * damping, 1e-3))
+        em, em_length = em_step(trial, sums, equal_variance)
+        prefer_em = rose & (em_length > _LONG_EM_STEP) & ~hold1 & (~hold2 | equal_variance)
+        trial = _tidy(where(prefer_em, em, moved(best, step, length, equal_variance)), floor)
+
+        enough = where(concave, tolerance, 1e-4 * tolerance) + _unreachable_gain(best, sums)
+        arrived = rose & (gain < enough)
+        stuck = active & ~rose & (length < 1e-6) & (height > -np.inf)
+        outcome = where(rose & collapsed, COLLAPSED, where(arrived | stuck, CONVERGED, outcome))
+        passes -= 1.0
+        # The last step is taken on trust where the quadratic model can be believed.
+        is_last = arrived | ((passes == 0.0) & searching)
+        trusted = is_last & rose & concave & (longest == 1.0) & ~collapsed
+        best, height = where(trusted, trial, best), where(trusted, height + gain, height)
+        active &= (outcome == UNFINISHED) & (passes > 0.0) & (height > -np.inf)
+    store_mixtures(tile, best)
+    store(tile, LOG_LIKELIHOOD, height)
+    store(tile, OUTCOME, outcome)
+
+
 @kernel
 def climb(
     table: FloatsOut, count: int, points: Floats, searching: bool, equal_variance: bool
 ) -> None:
     """Move the first `count` climbers uphill until a step promises too little."""
-    sums, system = stack(SUMS_SIZE), stack(SYSTEM_SIZE)
-    zero = splat(0.0)
-    for row in range(0, SUMS_SIZE, WIDE):
-        store(sums, row, zero)
     for first in range(0, count, WIDE):
-        tile = climber(table, first)
-        floor, passes = load(tile, FLOOR), load(tile, PASSES)
-        best = trial = _tidy(load_mixtures(tile), floor)
-        height, promise, length, outcome = zero - np.inf, zero, zero, zero + UNFINISHED
-        step = zero, zero, zero, zero, zero
-        damping = splat(_SEARCH_DAMPING if searching else _POLISH_DAMPING)
-        tolerance = _SEARCH_TOLERANCE if searching else _POLISH_TOLERANCE
-        active = (lane_numbers() < count - first) & (passes > 0.0)
-        while lane_bits(active):
-            _score(trial, tile, lane_bits(active), points, searching, sums)
-            r1, r2 = load(sums, R1), load(sums, R2)
-            rose = active & (load(sums, HEIGHT) >= height - 1e-12 * (r1 + r2)) & (r1 * r2 > 0.0)
-            best, height = where(rose, trial, best), where(rose, load(sums, HEIGHT), height)
-            hold1, hold2, collapsed = _restraints(trial, sums, floor, searching, equal_variance)
-
-            # After a rise, step from the new point. After a fall, retry the old step, shorter.
-            build_system(trial, sums, equal_variance, system)
-            new_step, gain, concave = newton_step(system, damping, hold1, hold2)
-            longest = splat(1.0)
-            for part in new_step:
-                longest = maximum(abs(part), longest)
-            step, promise = where(rose, new_step, step), where(rose, gain, 0.0)
-            length = where(rose, 1.0 / longest, 0.3 * length)
-            damping = where(rose, maximum(_EASE * damping, 1e-9), maximum(5.0 * damping, 1e-3))
-            # A mean cannot move by less than its last digit.
-            digit1, digit2 = (
-                _LAST_DIGIT * best.mean1 / best.std1,
-                _LAST_DIGIT * best.mean2 / best.std2,
-            )
-            unreachable = minimum(r1 * digit1 * digit1 + r2 * digit2 * digit2, 1.0)
-            em, em_length = em_step(trial, sums, equal_variance)
-            prefer_em = rose & (em_length > _LONG_EM_STEP) & ~hold1 & (~hold2 | equal_variance)
-            trial = _tidy(where(prefer_em, em, moved(best, step, length, equal_variance)), floor)
-
-            arrived = rose & (gain < where(concave, tolerance, 1e-4 * tolerance) + unreachable)
-            stuck = active & ~rose & (length < 1e-6) & (height > -np.inf)
-            outcome = where(rose & collapsed, COLLAPSED, where(arrived | stuck, CONVERGED, outcome))
-            passes -= 1.0
-            # The last step is taken on trust where the quadratic model can be believed.
-            trusted = (
-                rose
-                & ~collapsed
-                & concave
-                & (longest == 1.0)
-                & (arrived | ((passes == 0.0) & searching))
-            )
-            best, height = where(trusted, trial, best), where(trusted, height + promise, height)
-            active &= (outcome == UNFINISHED) & (passes > 0.0) & (height > -np.inf)
-        store_mixtures(tile, best)
-        store(tile, LOG_LIKELIHOOD, height)
-        store(tile, OUTCOME, outcome)
+        in_use = lane_numbers() < count - first
+        _climb_tile(climber(table, first), in_use, points, searching, equal_variance)

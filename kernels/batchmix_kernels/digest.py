@@ -33,6 +33,7 @@ NO_SKETCH = 0
 EVERY_VALUE = 2**40
 # The first values of a group are sorted, to find its cells. Later chunks mostly fall into those.
 _FIRST_CHUNK, _CHUNK = 1024, 8192
+_MOST_CELLS_HASHED = 2**16
 
 
 def max_cells(limit: int) -> int:
@@ -43,7 +44,7 @@ def max_cells(limit: int) -> int:
 def condense(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     """One digest per group. `weights` is empty, or lies beside `values.values`."""
     capacity, chunk, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
-    scratch = aligned_empty(11 * capacity + absorb_room(capacity, chunk))
+    scratch = aligned_empty(11 * capacity + absorb_room(min(capacity, _MOST_CELLS_HASHED), chunk))
     offsets, condensed = np.empty(len(values.offsets), np.int64), np.empty(floats + LANES)
     _condense(*values, weights, *digests, limit, capacity, scratch, offsets, condensed)
     return Ragged(offsets, condensed)
@@ -143,6 +144,8 @@ def _condense(
             header[field] = 0.0
         size = uniform = relative = 0
         next_digest, next_row = digest_offsets[group], value_offsets[group]
+        entries = value_offsets[group + 1] - next_row + digest_offsets[group + 1] - next_digest
+        stays_exact = entries <= limit
         while next_digest < digest_offsets[group + 1] or next_row < value_offsets[group + 1]:
             if next_digest < digest_offsets[group + 1]:
                 digest = at(digests, next_digest)
@@ -159,9 +162,9 @@ def _condense(
                 source, tallies = at(values, next_row), at(header, FIRST_TALLY)
                 count = _usable(source, at(weights, next_row), weighted, chunk, rows, tallies)
                 next_row += chunk
-                if count:
+                if count and not stays_exact:
                     add_run(header, rows.means, rows.counts, count)
-                if 0 < size < 8 * count:
+                if 0 < size < min(8 * count, _MOST_CELLS_HASHED):
                     room = at(scratch, 11 * capacity)
                     count = absorb(
                         sketch, size, uniform, relative, rows.means, rows.counts, count, room
@@ -177,6 +180,10 @@ def _condense(
                     sketch, spare = spare, sketch
                 if size > limit or uniform > 0:
                     size, uniform, relative = coarsen(sketch, size, limit, uniform, relative, spare)
+        if size and uniform == 0:
+            # Summed in order of value, the fit is the same to the last bit however the rows came.
+            header[WEIGHT] = 0.0
+            add_run(header, sketch.means, sketch.counts, size)
         header[UNIFORM_LEVEL], header[RELATIVE_LEVEL], header[SIZE] = uniform, relative, size
         copy(sketch.means, at(header, HEADER), size)
         copy(sketch.counts, at(header, HEADER + size), size)

@@ -46,7 +46,7 @@ Reflection = tuple[Vector, Vector, Vector, Vector, Vector]
 
 @kernel
 def solve(coefficients: Matrix, roots: MatrixOut) -> None:
-    """From (G, degree + 1) coefficients, highest power first, to (G, 2 degree) real and imaginary parts."""
+    """From (G, degree + 1) coefficients, highest power first, to roots as pairs of floats."""
     count, terms = coefficients.shape
     degree = terms - 1
     h, lanes = stack(_MATRIX_SIZE), stack(_MATRIX_SIZE)

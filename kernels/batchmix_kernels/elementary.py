@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -15,11 +16,9 @@ EXPONENT_BIAS = 1023
 _ROUNDER = 1.5 * 2.0**52 + EXPONENT_BIAS
 
 
-def _fit(
-    function: Callable[..., object], degree: int, low: float, high: float
-) -> tuple[float, ...]:
+def _fit(function: Callable[..., Any], degree: int, low: float, high: float) -> tuple[float, ...]:
     series = Chebyshev.interpolate(function, degree, domain=[low, high])
-    return tuple(series.convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, series.convert(kind=Polynomial).coef))
 
 
 # Both are fitted without their constant term, so that exp2(0) and log1p(0) are exact.
@@ -72,7 +71,7 @@ def log(x: Vector) -> Vector:
 
 @inlined
 def rough_exp2(x: Vector) -> Vector:
-    """`exp2` to four digits."""
+    """`exp2` to four or five digits."""
     c = _ROUGH_EXP2
     r = x - nearest_whole(x)
     return (1.0 + r * (c[0] + r * (c[1] + r * (c[2] + r * c[3])))) * power_of_two(x)
@@ -80,6 +79,6 @@ def rough_exp2(x: Vector) -> Vector:
 
 @inlined
 def rough_log1p(x: Vector) -> Vector:
-    """`log1p` to four digits."""
+    """`log1p` to four or five digits."""
     c = _ROUGH_LOG1P
     return x * (c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * c[4]))))

@@ -23,7 +23,6 @@ from .memory import aligned_empty, at, copy, load_word, prefetch
 from .simd import Pointer
 
 ABSENT = -1
-MAX_IDS = 2**31 - 2
 _HASH, _ID, _PLACE, _HEAD = range(4)
 _FIRST_SLOTS = 256
 _PREFETCH_ROWS = 32
@@ -192,7 +191,7 @@ def _word_at(text: Bytes, start: int, stop: int) -> int:
         return load_word(text, start) & ~(-1 << half << half)
     word = 0
     for k in range(length):
-        word |= np.int64(text[start + k]) << 8 * k
+        word |= int(text[start + k]) * (1 << 8 * k)
     return word
 
 

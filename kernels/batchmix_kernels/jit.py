@@ -1,4 +1,4 @@
-"""The two ways in which a function gets compiled: `kernel` and `helper`.
+"""How functions get compiled: as a `kernel` that Python calls, or as a `helper` of kernels.
 
 Kernels are serial and release the GIL; callers run them over slices from a thread pool, because
 numba's own threading aborts under Dask and after a fork. They never allocate, so they carry no
@@ -15,8 +15,10 @@ from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core import event
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 P = ParamSpec("P")
@@ -62,7 +64,10 @@ class _PackageCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_digest()
+        # Each CPU has files of its own, or machines that share a folder could swap their code.
+        cpu = hashlib.sha256(repr(cpu_target.target_context.codegen().magic_tuple()).encode())
+        name = f"{self._impl.filename_base}.{cpu.hexdigest()[:12]}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, _source_digest())
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # The base class first imports all of numba's compiler, which cached code does not need.
@@ -101,12 +106,33 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
+def helper(function: Callable[P, R], **options: bool) -> Callable[P, R]:
     """Compile for calls from kernels only."""
-    return cast(Callable[P, R], numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    # Otherwise numba compiles it afresh for every constant that it is called with.
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda types, named: template_for(
+        tuple(map(numba.types.unliteral, types)), named
+    )
+    return cast(Callable[P, R], dispatcher)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A helper that is always merged into its caller, so that its vectors stay in registers."""
-    compile_ = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
-    return cast(Callable[P, R], compile_(function))
+    return helper(function, forceinline=True)
+
+
+class _FirstCompilation(event.Listener):
+    def __init__(self, notify: Callable[[], object]) -> None:
+        self._notify = functools.cache(notify)
+
+    def on_start(self, _: Any) -> None:
+        self._notify()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def on_first_compilation(notify: Callable[[], object]) -> contextlib.AbstractContextManager[Any]:
+    """Within this context, call `notify` once if a kernel is not in the cache."""
+    return event.install_listener("numba:compile", _FirstCompilation(notify))

@@ -25,7 +25,8 @@ from .climb import (
     new_climbers,
 )
 from .digest import UNIFORM_LEVEL, sketch_of
-from .jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, inlined, kernel
+from .jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, kernel
+from .landmarks import after_widest_gap, spike
 from .memory import aligned_empty, at
 from .mixture import Mixture, mixture_of, read_mixture, store_mixtures, write_mixture
 from .optimum import best_optima
@@ -33,7 +34,6 @@ from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
 from .ragged import Ragged
 from .simd import (
     LANES,
-    lane,
     lane_numbers,
     load,
     splat,
@@ -109,18 +109,6 @@ def _screen(
     return left
 
 
-@inlined
-def _after_widest_gap(cells: Cells, size: int) -> int:
-    widest, after = splat(0.0), splat(1.0)
-    for i in range(1, size, LANES):
-        index, gaps = lane_numbers() + i, load(cells.means, i) - load(cells.means, i - 1)
-        widest, after = where((gaps > widest) & (index < size), (gaps, index), (widest, after))
-    best = 0
-    for k in range(1, LANES):
-        best = k if lane(widest, k) > lane(widest, best) else best
-    return int(lane(after, best))
-
-
 @kernel
 def _prepare(
     offsets: Ints,
@@ -140,9 +128,12 @@ def _prepare(
         digest = at(digests, offsets[group])
         cells, size = sketch_of(digest)
         n, mean, std = fits[c.TOTAL_WEIGHT, group], fits[c.MEAN, group], fits[c.STD, group]
-        coarse = at(points, used)
-        length, below_gap = coarse_points(cells, size, n, _after_widest_gap(cells, size), coarse)
-        m = starts(coarse, length, n, mean, std, below_gap, read_mixture(fits, group))
+        coarse, exact = at(points, used), digest[UNIFORM_LEVEL] == 0
+        cuts = (after_widest_gap(cells, size),) + (
+            (0, 0) if n <= _LARGE_GROUP else spike(cells, size, coarse)
+        )
+        length, landmarks = coarse_points(cells, size, n, cuts, coarse)
+        m = starts(coarse, length, n, mean, std, landmarks, read_mixture(fits, group))
         if equal_variance:
             pooled = sqrt(m.weight1 * m.std1 * m.std1 + m.weight2 * m.std2 * m.std2)
             m = Mixture(m.weight1, m.mean1, pooled, m.weight2, m.mean2, pooled)
@@ -153,7 +144,7 @@ def _prepare(
         store(eight, PASSES, splat(_SEARCH_PASSES if n <= _LARGE_GROUP else _LONG_SEARCH_PASSES))
         used += (2 * length + LANES - 1) // LANES * LANES
 
-        length = fine_points(cells, size, digest[UNIFORM_LEVEL] == 0, at(points, used))
+        length = fine_points(cells, size, exact, at(points, used))
         optimum = climber(optima, row)
         optimum[START], optimum[LENGTH] = used, length
         used += 2 * length

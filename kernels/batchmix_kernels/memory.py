@@ -19,7 +19,7 @@ _BYTES, _INT32, _INT64 = ir.IntType(8).as_pointer(), ir.IntType(32), ir.IntType(
 def aligned_empty(count: int) -> NDArray[np.float64]:
     """Floats that start on a cache line, so that no vector straddles two."""
     padded = np.empty(count + CACHE_LINE // 8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(padded)) % CACHE_LINE // 8
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(padded.data)) % CACHE_LINE // 8
     return padded[start : start + count]
 
 

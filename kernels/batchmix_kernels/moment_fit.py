@@ -192,7 +192,7 @@ def _finish(samples: Matrix, best: MatrixOut, fits: MatrixOut) -> None:
                 chosen = refined
         if k4 + 2 - a * a < _TWO_VALUES_TOLERANCE * (k4 + 3):
             # Kurtosis is at its lower bound, which only two single values reach.
-            p, d, z = back_substitute(1.0, 0.0, a)
+            p, d, _ = back_substitute(1.0, 0.0, a)
             chosen = Candidate(p, d, np.nan, 0.0, chosen.system, 0.0)
         if chosen.repaired:
             fits[STATUS, group] = APPROXIMATE if chosen.misfit < np.inf else INVALID

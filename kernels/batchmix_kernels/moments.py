@@ -91,7 +91,7 @@ def add_run(moments: Pointer, values: Pointer, weights: Pointer, count: int) -> 
 def add_rows(
     ids: Ids, values: Floats, weights: Floats, moments: FloatsOut, tallies: FloatsOut
 ) -> None:
-    """Add rows of many groups. Without weights, the tally of rows is left to be the total weight."""
+    """Add rows of many groups. Without weights, usable rows are counted by the weight alone."""
     weighted = len(weights) > 0
     power = lane_numbers()
     has_one = (power == 1) | (power == 3) | (power == 5)

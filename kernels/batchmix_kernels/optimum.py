@@ -19,8 +19,8 @@ from .memory import at
 from .mixture import ISOLATED, MIN_ROWS, Mixture, eight_mixtures, mixture_of, set_mixture
 from .simd import LANES, Pointer, load, store, where
 
-POLISH_PASSES = 300
-# A start is polished if the search put it within this log-likelihood of the best, plus a part per row.
+_POLISH_PASSES = 300
+# A start is polished if the search put it this near the best, with an allowance for each row.
 _RIVAL_MARGIN, _MARGIN_PER_ROW = 0.3, 2e-4
 # Two mixtures that differ by less than this, in the narrower component's units, are one.
 _ALIKE = 0.7
@@ -106,7 +106,7 @@ def _next_round(
             polisher, m = climber(polishers, waiting), mixture_of(at(starts, chosen))
             set_mixture(polisher, m)
             polisher[START], polisher[LENGTH] = optimum[START], optimum[LENGTH]
-            polisher[FLOOR], polisher[PASSES] = starts[FLOOR], POLISH_PASSES
+            polisher[FLOOR], polisher[PASSES] = starts[FLOOR], _POLISH_PASSES
             if optimum[LOG_LIKELIHOOD] == -np.inf:
                 optimum[_RANK] = to_beat
             _strike_out(starts, m)

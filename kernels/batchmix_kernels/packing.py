@@ -30,7 +30,7 @@ def pack(digests: Ragged) -> tuple[Matrix, Ints, Ragged]:
 
 
 def unpack(headers: Matrix, columns: Floats, packed: Ragged, most_cells: int) -> Ragged | None:
-    """The inverse of `pack`; or None for anything that it cannot have made, as kernels trust digests."""
+    """The inverse of `pack`; or None for what it cannot have made, as kernels trust digests."""
     limits = (
         (SIZE, most_cells),
         (UNIFORM_LEVEL, COARSEST_UNIFORM),

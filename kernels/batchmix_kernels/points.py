@@ -49,18 +49,18 @@ def fine_points(cells: Cells, size: int, exact: bool, points: Pointer) -> int:
 
 @helper
 def coarse_points(
-    cells: Cells, size: int, n: float, cut: int, points: Pointer
-) -> tuple[int, float]:
-    """Bin the cells by quantile, with an edge before cell `cut`, and make each bin two points.
+    cells: Cells, size: int, n: float, cuts: tuple[int, int, int], points: Pointer
+) -> tuple[int, tuple[float, float, float]]:
+    """Bin the cells by quantile, with an edge before each of `cuts`, and make each bin two points.
 
-    Returns the number of points, which are in rising order, and the weight below the cut.
+    Returns the number of points, which are in rising order, and the weight below each cut.
     """
     bins = min(max(int(_BINS_PER_ROOT_N * math.sqrt(n)), _MIN_BINS), _MAX_BINS)
     table, one_row_each, share = stack(_BIN_TABLE), True, 1 / bins
     for i in range(size):
         one_row_each &= cells.counts[i] == 1
     count = i = edge = 0
-    below = below_cut = wanted = 0.0
+    below = wanted = first = second = third = 0.0
     while i < size:
         while wanted <= below and edge < bins:
             edge += 1
@@ -68,7 +68,8 @@ def coarse_points(
             wanted = n * (t + _TAIL_BIAS * t * (1 - t) * (2 * t - 1)) if edge < bins else np.inf
         # A bin of two values is exact. The first and last are such bins, for the sake of outliers.
         stop = i + 2 if i == 0 or size <= 2 * bins or i >= size - 2 else size - 2
-        stop = min(stop, cut if i < cut else size)
+        for cut in cuts + (size,):
+            stop = cut if i < cut < stop else stop
         end, least = i, min(i + 2, stop)
         if one_row_each:
             end = max(least, math.ceil(min(wanted, stop)))
@@ -77,15 +78,17 @@ def coarse_points(
             end, below = end + 1, below + cells.counts[end]
         _sum_bin(cells, i, end, at(table, count))
         i, count = end, count + 1
-        below_cut = below if i == cut else below_cut
+        first = below if i == cuts[0] else first
+        second = below if i == cuts[1] else second
+        third = below if i == cuts[2] else third
 
-    for first in range(0, count, LANES):
-        _two_point_rule(at(table, first))
+    for k in range(0, count, LANES):
+        _two_point_rule(at(table, k))
     weights = at(points, 2 * count)
     for k in range(count):
         points[2 * k], points[2 * k + 1] = table[k], table[_ROOM + k]
         weights[2 * k], weights[2 * k + 1] = table[2 * _ROOM + k], table[3 * _ROOM + k]
-    return 2 * count, below_cut
+    return 2 * count, (first, second, third)
 
 
 @inlined

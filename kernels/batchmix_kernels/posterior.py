@@ -30,7 +30,7 @@ def _log_odds(m: Mixture) -> tuple[float, float, float, float, float]:
 
 @helper
 def threshold(m: Mixture) -> float:
-    """For a mixture whose component 1 is the low one. NaN if the probability never rises to half."""
+    """Component 1 is the low one. NaN if the probability never rises through one half."""
     origin, scale, square, linear, constant = _log_odds(m)
     return origin - scale * 2 * constant / (
         linear + math.sqrt(linear * linear - 4 * square * constant)
@@ -39,7 +39,7 @@ def threshold(m: Mixture) -> float:
 
 @helper
 def threshold_beside_single_value(m: Mixture, gap: float) -> float:
-    """Halfway, or two stds from the rest if that is nearer the single value; but past half the gap."""
+    """Halfway, or two stds from the rest if that is nearer the value; but past half the gap."""
     distance, spread = m.mean2 - m.mean1, max(m.std1, m.std2)
     reach = min(0.5 * distance, distance - 2 * spread)
     if spread > 0 and not reach > 0.5 * gap:  # The gap is NaN when the value lies inside the rest.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .jit import Floats, FloatsOut, Ids, Ints, IntsOut, kernel
 from .memory import at, copy, prefetch
@@ -41,7 +42,7 @@ def empty_runs(count: int) -> Ragged:
     return Ragged(np.zeros(count + 1, np.int64), NO_FLOATS)
 
 
-def offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints | NDArray[np.bool_]) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets

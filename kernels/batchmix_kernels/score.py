@@ -11,7 +11,7 @@ from .elementary import LN2, exp2, log, log1p, rough_exp2, rough_log1p
 from .jit import inlined
 from .memory import at, stack
 from .mixture import Mixture
-from .simd import LANES, WIDE, Pointer, Vector, load, maximum, splat, store, total, where
+from .simd import LANES, WIDE, Pointer, Vector, lane_bits, load, maximum, splat, store, total, where
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 HEIGHT, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ, R1_SQUARED, H0, H1, H2, H3, H4, SUMS_SIZE = range(
@@ -42,9 +42,10 @@ def _sums(normals: Normals, values: Pointer, weights: Pointer, length: int, roug
     height = r1 = r1_z = r1_zz = r2 = r2_z = r2_zz = r1_squared = splat(0.0)
     h0 = h1 = h2 = h3 = h4 = height
     stride, staged = 1 if rough else LANES, stack(_STAGED_SIZE)
-    # One loop would be a chain of dependent steps too long for the CPU to overlap, so it is three.
+    # One loop would be a chain of dependent steps too long for the CPU to overlap, so it is four.
     for first in range(0, length, stride * _CHUNK):
         count = min(_CHUNK, (length - first) // stride)
+        other_weights = height < height
         for k in range(count):
             i, stage = first + k * stride, at(staged, k * _STAGE)
             x = splat(values[i]) if rough else load(values, i)
@@ -56,16 +57,24 @@ def _sums(normals: Normals, values: Pointer, weights: Pointer, length: int, roug
             store(stage, _Z2, z2)
             store(stage, _LEAD, log1 - log2)
             store(stage, _WEIGHT, weight)
+            other_weights |= ~(weight * weight == weight)
+        one_row_each = not rough and not lane_bits(other_weights)
         for k in range(count):
             stage = at(staged, k * _STAGE)
             gap = abs(load(stage, _LEAD))
             odds = rough_exp2(gap * (-1 / LN2)) if rough else exp2(gap * (-1 / LN2))
             store(stage, _ODDS, where(gap < _NEGLIGIBLE_LOG_ODDS, odds, 0.0))
+        product = splat(1.0)
         for k in range(count):
             stage = at(staged, k * _STAGE)
-            odds = load(stage, _ODDS)
+            odds, weight = load(stage, _ODDS), load(stage, _WEIGHT)
             store(stage, _SHARE, 1.0 / (1.0 + odds))
-            height += load(stage, _WEIGHT) * (rough_log1p(odds) if rough else log1p(odds))
+            if one_row_each:  # One logarithm then serves them all.
+                product += product * (weight * odds)
+            else:
+                height += weight * (rough_log1p(odds) if rough else log1p(odds))
+        if one_row_each:
+            height += log(product)
         for k in range(count):
             stage = at(staged, k * _STAGE)
             z1, z2, share = load(stage, _Z1), load(stage, _Z2), load(stage, _SHARE)

@@ -31,10 +31,14 @@ def starts(
     n: float,
     mean: float,
     std: float,
-    below_gap: float,
+    landmarks: tuple[float, float, float],
     given: Mixture,
 ) -> Mixture:
-    """One mixture per lane. Component 1 is the rows within a window, and component 2 the rest."""
+    """One mixture per lane. Component 1 is the rows within a window, and component 2 the rest.
+
+    `landmarks` is the weight below the widest gap, and below each end of any spike.
+    """
+    below_gap, spike = landmarks[0], landmarks[1:]
     windows = stack(_WINDOWS)
     for k, (start, stop) in enumerate(
         (
@@ -45,7 +49,7 @@ def starts(
             (0.25 * n, 0.75 * n),  # A narrow component inside a wide one.
             (min(1.0, 0.1 * n), max(n - 1, 0.9 * n)),  # A bulk with a wild value on each side.
             (0.0, below_gap),
-            _densest(points, length, mean, std),
+            spike if spike[1] else _densest(points, length, mean, std),
         )
     ):
         windows[k], windows[LANES + k] = start, stop

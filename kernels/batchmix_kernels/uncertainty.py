@@ -74,8 +74,8 @@ def _moment_information(fits: Matrix) -> Floats:
     stds = fits[c.STD_LOW : c.STD_HIGH + 1] / fits[c.STD]
     powers = np.ones((13, *means.shape))  # Each component's raw moments.
     powers[1] = means
-    for k in range(2, 13):
-        powers[k] = means * powers[k - 1] + (k - 1) * stds**2 * powers[k - 2]
+    for j in range(2, 13):
+        powers[j] = means * powers[j - 1] + (j - 1) * stds**2 * powers[j - 2]
     moments = (weights * powers).sum(axis=1).T
 
     information = np.full((fits.shape[1], UNKNOWNS, UNKNOWNS), np.nan)
