@@ -96,14 +96,17 @@ def predict(
     return pa.concat_tables(list(local.labelled(data, fits, fallback, request, Options())))
 
 
-def plot(data: Any, fits: Any, value: Names, by: Names | None = None) -> "Figure":
+def plot(
+    data: Any, fits: Any, value: Names, by: Names | None = None, *, weight: str | None = None
+) -> "Figure":
     """For each of the first 24 fits: the histogram, both components, their sum and the threshold.
 
-    To choose the groups, filter `fits`. This needs the `plot` extra.
+    To choose the groups, filter `fits`. Give `weight` if they were fitted with one. This needs the
+    `plot` extra.
     """
     from .plotting import figure
 
-    return figure(data, fits, Request.of(value, by))
+    return figure(data, fits, Request.of(value, by), weight)
 
 
 def _cluster(data: Any) -> ModuleType | None:

@@ -40,8 +40,12 @@ def view(array: pa.Array, dtype: Any, extra: int = 0) -> NDArray[Any]:
     ]
 
 
+def booleans(array: pa.Array) -> NDArray[np.bool_]:
+    return view(array.cast(pa.uint8()), np.bool_)
+
+
 def validity(array: pa.Array) -> NDArray[np.bool_]:
-    return view(array.is_valid().cast(pa.uint8()), np.bool_)
+    return booleans(array.is_valid())
 
 
 def bytes_of(array: pa.Array) -> tuple[Ints, Bytes]:

@@ -1,16 +1,29 @@
 """From key columns of any type to dense group ids, and to hashes that every worker agrees on."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from batchmix_kernels.hashing import ABSENT, TextTable, WordTable, example_rows, hash_text
 from batchmix_kernels.jit import Ids, Ints
 
-from .arrow import bytes_of, convert, from_numpy, plain_type, validity, view
+from .arrow import (
+    booleans,
+    bytes_of,
+    convert,
+    from_numpy,
+    plain_type,
+    validity,
+    view,
+    workable_type,
+)
 
 BUCKETS = 4096
+_LONG_RUN, _SAMPLE_ROWS = 24, 1024
 _ODD_MULTIPLIER = np.int64(0x2545_F491_4F6C_DD1D)
 
 
@@ -96,13 +109,16 @@ class KeyIndex:
         tables = *self._pairs, *(column.table for column in self._columns)
         return self._key_bytes + sum(table.nbytes for table in tables)
 
-    def add(self, columns: Sequence[pa.Array]) -> Ids:
+    def add(self, columns: Sequence[pa.Array], rows: Ints | None = None) -> Ids:
+        """The id of each row, or of the given rows."""
         known, columns = len(self), self._selectable(columns)
+        if rows is not None:
+            columns = [column.take(from_numpy(rows)) for column in columns]
         ids = self._ids(columns, insert=True)
         if len(self) > known:
-            rows = from_numpy(example_rows(ids, known, len(self)))
+            examples = from_numpy(example_rows(ids, known, len(self)))
             pairs = zip(columns, self.schema.types, strict=True)
-            new = [_normalised(convert(column.take(rows), kind)) for column, kind in pairs]
+            new = [_normalised(convert(column.take(examples), kind)) for column, kind in pairs]
             self._keys.append(pa.RecordBatch.from_arrays(new, schema=self.schema))
             self._key_bytes += self._keys[-1].nbytes
         return ids
@@ -135,6 +151,29 @@ class KeyIndex:
             # An absent id in either half makes the word negative, which no stored word is.
             ids = pairs.ids(ids.astype(np.int64) << 32 | index.ids(column, insert), insert=insert)
         return ids
+
+
+def run_offsets(columns: Sequence[pa.Array]) -> Ints | None:
+    """The offsets of runs that each have one key, if the rows come in long runs."""
+    for rows in (_SAMPLE_ROWS, None):
+        changes = functools.reduce(np.logical_or, (_changes(column[:rows]) for column in columns))
+        if np.count_nonzero(changes) > len(changes) // _LONG_RUN:
+            return None
+    return np.concatenate([[0], np.flatnonzero(changes) + 1, [len(changes) + 1]])
+
+
+def _changes(column: pa.Array) -> NDArray[np.bool_]:
+    """Where a row may differ from the one before."""
+    if pa.types.is_null(column.type):
+        return np.zeros(len(column) - 1, np.bool_)
+    column = column.indices if pa.types.is_dictionary(column.type) else column
+    if _is_word(column.type) and column.type != pa.bool_():
+        words = view(column, f"i{column.type.byte_width}")
+        changes = words[1:] != words[:-1]
+    else:
+        column = convert(column, workable_type(column.type))
+        changes = booleans(pc.not_equal(column[1:], column[:-1]))
+    return changes | np.diff(validity(column)) if column.null_count else changes
 
 
 def plain_schema(keys: pa.Schema) -> pa.Schema:

@@ -1,7 +1,7 @@
 """`plot`: each group's histogram under its fitted mixture."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from batchmix_kernels.transforms import transformed
 from .arrow import floats_of
 from .errors import require_columns
 from .labelling import Lookup, Request, of_variable, table_of
+from .query import names_of
 from .schema import VARIABLE
 from .sources import frames, open_source
 from .sources.source import Selection, Source
@@ -47,20 +48,26 @@ class _Panel:
         self.edges = np.linspace(low - margin, high + margin, _FINE_BINS + 1)
         self.counts = np.zeros(_FINE_BINS)
 
-    def add(self, values: Floats) -> None:
-        self.counts += np.histogram(values[np.isfinite(values)], self.edges)[0]
+    def add(self, values: Floats, weights: Floats) -> None:
+        singles = [mean for _, mean, std in self.parts.values() if std == 0]  # Drawn as lines.
+        usable = np.isfinite(values) & np.isfinite(weights) & ~np.isin(values, singles)
+        self.counts += np.histogram(values[usable], self.edges, weights=weights[usable])[0]
 
     def _histogram(self) -> tuple[Floats, Floats]:
+        """Even bins would beat against rounded values, so edges move to the middle of any gap."""
         occupied = np.flatnonzero(self.counts)
-        width = int(_FINE_BINS / np.clip(3 * math.sqrt(self.counts.sum()), 20, 100))
-        starts = np.arange(0, _FINE_BINS, width)
-        if 2 < len(occupied) < min(60, self.counts.sum() / 4):
-            # Rounded values get a bar each, as even bins would beat against their steps.
-            ends = 1.5 * occupied[[0, -1]] - 0.5 * occupied[[1, -2]]
-            cuts = [0, ends[0], *(occupied[1:] + occupied[:-1] + 1) / 2, ends[1] + 1]
-            starts = np.unique(np.clip(cuts, 0, _FINE_BINS - 1).astype(int))
-        edges = self.edges[[*starts, _FINE_BINS]]
-        return np.add.reduceat(self.counts, starts) / np.diff(edges) / max(self.fit["n"], 1), edges
+        width = int(_FINE_BINS / np.clip(2 * math.sqrt(self.counts.sum()), 20, 80))
+        cuts = np.arange(0.0, _FINE_BINS, width)
+        if len(occupied) > 2:
+            ends = 1.5 * occupied[[0, -1]] - 0.5 * occupied[[1, -2]] + [0, 1]
+            between = np.array([ends[0], *(occupied[1:] + occupied[:-1] + 1) / 2, ends[1]])
+            cuts = between[np.searchsorted(occupied, [*cuts, _FINE_BINS])]
+        starts = np.unique(np.clip([0, *cuts], 0, _FINE_BINS - 1).astype(int))
+        edges, total = (
+            self.edges[[*starts, _FINE_BINS]],
+            self.fit.get("total_weight", self.fit["n"]),
+        )
+        return np.add.reduceat(self.counts, starts) / np.diff(edges) / (total or 1), edges
 
     def draw(self, axes: Axes) -> None:
         axes.stairs(*self._histogram(), fill=True, color="0.82", label="data")
@@ -71,7 +78,7 @@ class _Panel:
                 curves.append(weight * np.exp(-0.5 * z * z) / (std * math.sqrt(2 * math.pi)))
                 axes.plot(x, curves[-1], color=_COLOURS[side], label=side)
             else:
-                axes.axvline(mean, color=_COLOURS[side], label=side)
+                axes.axvline(mean, color=_COLOURS[side], linewidth=3, label=side)
         if curves:
             axes.plot(x, sum(curves), color="0.15", linewidth=0.9, label="sum")
         if self.fit["threshold"] is not None:
@@ -92,32 +99,34 @@ class _Panel:
 
 
 def _panels(
-    source: Source, fits: pa.Table, value: str, by: Sequence[str], prefix: str
-) -> Iterator[_Panel]:
+    source: Source, fits: pa.Table, value: str, by: Sequence[str], weight: str | None
+) -> list[_Panel]:
     lookup = Lookup(fits, value, by, source.schema)
-    transform = lookup.rules.transform
-    titles = (
-        prefix + ", ".join(f"{key} = {fit[key]}" for key in by) for fit in lookup.fits.to_pylist()
-    )
-    panels = [
-        _Panel(fit, title, transform)
-        for fit, title in zip(lookup.fits.to_pylist(), titles, strict=True)
-    ]
-    for batch in source.batches():
+    transform, panels = lookup.rules.transform, []
+    for fit in lookup.fits.to_pylist():
+        keys = [*by, VARIABLE] if VARIABLE in fit and VARIABLE not in by else by
+        panels.append(_Panel(fit, ", ".join(f"{key} = {fit[key]}" for key in keys), transform))
+    # Counting the rows of a weighted table would draw a histogram that was never fitted.
+    for batch in () if _lacks_weight(fits, weight) else source.batches():
         ids = lookup.find(batch)
-        values, ids = (
-            transformed(floats_of(batch.column(value))[ids >= 0], transform),
-            ids[ids >= 0],
-        )
+        rows = np.flatnonzero(ids >= 0)
+        values = transformed(floats_of(batch.column(value))[rows], transform)
+        weights = floats_of(batch.column(weight))[rows] if weight else np.ones(len(rows))
         for index, panel in enumerate(panels):
-            panel.add(values[ids == index])
-    yield from panels
+            own = ids[rows] == index
+            panel.add(values[own], weights[own])
+    return panels
 
 
-def figure(data: Any, fits: Any, request: Request) -> Figure:
+def _lacks_weight(fits: pa.Table, weight: str | None) -> bool:
+    return "total_weight" in fits.column_names and weight is None
+
+
+def figure(data: Any, fits: Any, request: Request, weight: str | None) -> Figure:
     if frames.library_of(data) in ("pyspark", "dask"):
         raise TypeError("plot needs local data; collect the rows of the groups that you want first")
-    source, fits = open_source(data, Selection(request.columns)), table_of(fits)
+    source = open_source(data, Selection([*request.columns, *names_of(weight, "weight")]))
+    fits = table_of(fits)
     request.added(source.schema, (), fits.schema, None)
     require_columns(("n", "status", "mean", "std"), fits.column_names, "the fits")
     if len(request.values) > 1 and not source.repeatable:
@@ -127,9 +136,7 @@ def figure(data: Any, fits: Any, request: Request) -> Figure:
         own = of_variable(fits, value, request.by).slice(
             0, max(MAX_PANELS // len(request.values), 1)
         )
-        panels += _panels(
-            source, own, value, request.by, f"{value}: " if VARIABLE in fits.column_names else ""
-        )
+        panels += _panels(source, own, value, request.by, weight)
     if not panels:
         raise ValueError("there are no fits to plot")
 
@@ -149,5 +156,6 @@ def figure(data: Any, fits: Any, request: Request) -> Figure:
     label = ", ".join(request.values)
     label = f"{panels[0].transform}({label})" if panels[0].transform else label
     shown = f"  (the first {len(panels)} of {len(fits):,} fits)" if len(panels) < len(fits) else ""
+    shown += "  (give weight to see the data)" if _lacks_weight(fits, weight) else ""
     picture.supxlabel(label + shown, fontsize=10, parse_math=False)
     return picture

@@ -22,16 +22,14 @@ def _near_v2() -> Figure:
         true = Mixtures(*np.tile([[0.4], [0], [ratio * 1.25**0.5], [1], [1.5]], 1000))
         both = np.array(errors(true, random, n))
         failed[:, index] = 100 * np.isinf(both).mean(axis=1)
-        typical[:, index] = np.quantile(both, 0.9, axis=1, method="higher")
+        typical[:, index] = [np.quantile(one[np.isfinite(one)], 0.9) for one in both]
     figure = Figure(figsize=(8, 3.2), layout="constrained")
-    titles = "Samples with no solution (%)", "90th percentile of n H² (a gap is a failure)"
+    titles = "Samples with no solution (%)", "Error where solved (90th percentile of n H²)"
     for axes, curves, title in zip(figure.subplots(1, 2), (failed, typical), titles, strict=True):
         axes.plot(ratios, curves[1], color="#d55e00", label="Pearson's system alone")
         axes.plot(ratios, curves[0], color="#0072b2", label="Stabilised")
         axes.axvline(V2_RATIO, color="0.4", linestyle=":", label="V2")
-        axes.set(
-            title=title, xlabel="|D| / √|Z|", ylim=(-0.02 * curves[np.isfinite(curves)].max(), None)
-        )
+        axes.set(title=title, xlabel="|D| / √|Z|", ylim=(-0.02 * curves.max(), None))
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
@@ -40,11 +38,11 @@ def _near_v2() -> Figure:
 
 
 def _example() -> Figure:
-    random, n = np.random.default_rng(2), 2000
+    random, n = np.random.default_rng(3), 2000
     groups = {
         "cart": np.r_[random.normal(20, 3, 1300), random.normal(41, 7, 700)],
         "login": random.normal(30, 5, n),
-        "search": np.minimum(random.normal(48, 12, n), 60),
+        "search": np.r_[np.zeros(250), random.normal(48, 9, 1750)],
     }
     rows = pa.table({"route": np.repeat(list(groups), n), "ms": np.concatenate([*groups.values()])})
     return bm.plot(rows, bm.fit(rows, "ms", "route"), "ms", "route")

@@ -153,3 +153,12 @@ def test_plot_takes_the_first_groups_of_any_status(random):
     figure.savefig(io.BytesIO())
     assert len(figure.axes) == 24
     assert "the first 24 of 34" in figure.get_supxlabel()
+
+
+def test_plot_of_a_histogram_needs_its_weights(random):
+    counts, edges = np.histogram(mixture(random, 5000), 30)
+    table = pa.table({"v": edges[1:], "w": counts})
+    fits = bm.fit(table, "v", weight="w")
+    heights, bars, _ = bm.plot(table, fits, "v", weight="w").axes[0].patches[0].get_data()
+    np.testing.assert_allclose((heights * np.diff(bars))[heights > 0], counts[counts > 0] / 5000)
+    assert not bm.plot(table, fits, "v").axes[0].patches[0].get_data().values.any()

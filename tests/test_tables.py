@@ -45,10 +45,12 @@ KEYS = [
 
 
 @pytest.mark.parametrize("method", ["likelihood", "moments"])
+@pytest.mark.parametrize("in_runs", [False, True])
 @pytest.mark.parametrize("distinct", KEYS, ids=lambda keys: str(keys.type))
-def test_every_type_of_key(random, distinct, method):
+def test_every_type_of_key(random, distinct, in_runs, method):
     each = [*(distinct.slice(i, 1) for i in range(len(distinct))), pa.nulls(1, distinct.type)]
-    labels = random.permutation(np.repeat(np.arange(len(each)), 12))
+    labels = np.repeat(np.arange(len(each)), 60)
+    labels = labels if in_runs else random.permutation(labels)
     keys = pa.chunked_array([each[label] for label in labels])
     table = pa.table({"k": keys, "v": labels + 0.0})
     for data in table, table.combine_chunks():

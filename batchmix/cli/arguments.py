@@ -62,7 +62,7 @@ _COMMANDS = {
     ),
     "plot": (
         "draw the first fits over their data",
-        f"{_TABLE} --fits",
+        f"{_TABLE} --fits --weight",
         "picture to write",
         "--value -o",
     ),

@@ -97,7 +97,8 @@ def predict(given: Namespace) -> None:
 
 def plot(given: Namespace) -> None:
     _check_output(given)
-    figure = api.plot(given.data, given.fits, _value(given), getattr(given, "by", None))
+    by, weight = getattr(given, "by", None), getattr(given, "weight", None)
+    figure = api.plot(given.data, given.fits, _value(given), by, weight=weight)
     with replacing(given.output) as draft:
         figure.savefig(draft, format=draft.suffix[1:] or "png", dpi=120)
     print(f"Wrote {given.output}")

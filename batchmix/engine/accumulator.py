@@ -7,15 +7,13 @@ import pyarrow as pa
 
 from batchmix_kernels.digest import NO_SKETCH
 from batchmix_kernels.jit import Floats, Ids
-from batchmix_kernels.ragged import Ragged, run_offsets
+from batchmix_kernels.ragged import Ragged
 from batchmix_kernels.running import RunningMoments
 from batchmix_kernels.runs import Rows, Runs, merged, of_digests, of_values, shrunk
 
-from ..keys import KeyIndex, buckets_of
+from ..keys import KeyIndex, buckets_of, run_offsets
 from .summary import Summary, bucket_order, take_keys
 
-# Rows that come in runs of one key this long, on average, are handled run by run.
-_LONG_RUN = 32
 # What waits is folded in when it comes to this many bytes, and to this many for each group.
 _LEAST_WAITING, _WAITING_PER_GROUP = 2**23, 2**16
 
@@ -36,13 +34,13 @@ class Accumulator:
         return self._index.nbytes + self._moments.nbytes + self._folded_bytes + self._waiting_bytes
 
     def add_rows(self, keys: Sequence[pa.Array], values: Floats, weights: Floats) -> None:
-        ids = self._index.add(keys)
-        offsets = run_offsets(ids, len(ids) // _LONG_RUN)
-        if offsets is not None:
+        if (offsets := run_offsets(keys)) is not None:
             runs = of_values(Ragged(offsets, values), weights)
-            due = self._cell_limit == NO_SKETCH
-            self._add_part(ids[offsets[:-1]], shrunk(runs, NO_SKETCH) if due else runs)
-        elif self._cell_limit == NO_SKETCH:
+            runs = shrunk(runs, NO_SKETCH) if self._cell_limit == NO_SKETCH else runs
+            self._add_part(self._index.add(keys, offsets[:-1]), runs)
+            return
+        ids = self._index.add(keys)
+        if self._cell_limit == NO_SKETCH:
             self._moments.add(len(self), ids, values, weights)
         else:
             self._rows.append(Rows(ids, values, weights))

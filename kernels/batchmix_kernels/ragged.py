@@ -68,26 +68,6 @@ def regroup(
     return Ragged(offsets, joined)
 
 
-def run_offsets(ids: Ids, most: int) -> Ints | None:
-    """The offsets of the runs of equal ids, or None if there are more than `most` runs."""
-    offsets = np.empty(most + 2, np.int64)
-    count = _find_runs(ids, offsets)
-    return offsets[: count + 1] if count <= most else None
-
-
-@kernel
-def _find_runs(ids: Ids, offsets: IntsOut) -> int:
-    count, previous = 0, -1
-    for row in range(len(ids)):
-        if ids[row] != previous:
-            offsets[count], previous = row, ids[row]
-            count += 1
-            if count == len(offsets) - 1:
-                break
-    offsets[count] = len(ids)
-    return count
-
-
 @kernel
 def _count(ids: Ids, amounts: Ints, totals: IntsOut) -> None:
     total_of = at(totals, 0)
