@@ -16,27 +16,44 @@ from .polynomials import (
     s_squared,
     variances,
 )
+from .simd import Mask, Pointer, Vector, where
 
 # A variance that comes out negative is raised to this share of the variance within components.
 _REPAIRED_VARIANCE = 0.15
 # A repaired candidate must fit this many times better than an admissible one to be preferred.
 _REPAIR_PENALTY = 4.0
+_MOST_BETWEEN = 1 - 1e-9
 _GAUSS_NEWTON_STEPS = 12
 _DIFFERENCE_STEP = 1e-7
 
 
 class Candidate(NamedTuple):
-    p: float
-    d: float
-    z: float
-    misfit: float
-    system: float
-    repaired: float  # 1 if it had to be moved to become a mixture.
+    """Numbers, or vectors with one in each lane. The misfit is infinite if there is none."""
+
+    p: Vector
+    d: Vector
+    z: Vector
+    misfit: Vector
+    system: Vector
+    repaired: Vector  # 1 if it had to be moved to become a mixture.
+
+
+CANDIDATE = len(Candidate._fields)
 
 
 @inlined
-def no_candidate() -> Candidate:
-    return Candidate(np.nan, np.nan, np.nan, np.inf, np.nan, 1.0)
+def sample_at(row: Pointer) -> Cumulants:
+    return row[0], row[1], row[2], row[3]
+
+
+@inlined
+def candidate_at(row: Pointer) -> Candidate:
+    return Candidate(row[0], row[1], row[2], row[3], row[4], row[5])
+
+
+@inlined
+def save(row: Pointer, chosen: Candidate) -> None:
+    row[0], row[1], row[2], row[3], row[4], row[5] = chosen
 
 
 @inlined
@@ -51,58 +68,68 @@ def _dot(u: Cumulants, v: Cumulants) -> float:
 
 
 @inlined
-def candidate(p: float, d: float, z: float, system: float, sample: Cumulants) -> Candidate:
+def candidate(p: Vector, d: Vector, z: Vector, system: Vector, sample: Cumulants) -> Candidate:
     """Score a solution, after moving it to the nearest mixture if a variance is not positive."""
     within = 1 - p * (1 - p) * d * d
-    if not (0 < p < 1 and within > 0):
-        return no_candidate()
     v1, v2 = variances(p, d, z)
-    repaired = not (v1 > 0 and v2 > 0)
-    if repaired:
-        z = (1 - _REPAIRED_VARIANCE) * within / (p if v1 > 0 else p - 1)
+    admissible = (v1 > 0) & (v2 > 0)
+    z = where(admissible, z, (1 - _REPAIRED_VARIANCE) * within / where(v1 > 0, p, p - 1))
     error = difference(cumulants(p, d, z), sample)
-    return Candidate(p, d, z, _dot(error, error), system, 1.0 if repaired else 0.0)
+    exists = (p > 0) & (p < 1) & (within > 0) & (_dot(error, error) < np.inf)
+    misfit, repaired = (
+        where(exists, _dot(error, error), np.inf),
+        where(exists & admissible, 0.0, 1.0),
+    )
+    return Candidate(p, d, z, misfit, system, repaired)
+
+
+@inlined
+def only_if(wanted: Mask, c: Candidate) -> Candidate:
+    return Candidate(
+        c.p, c.d, c.z, where(wanted, c.misfit, np.inf), c.system, where(wanted, c.repaired, 1.0)
+    )
 
 
 @inlined
 def better(best: Candidate, other: Candidate) -> Candidate:
-    def cost(c: Candidate) -> float:
-        return c.misfit * (_REPAIR_PENALTY if c.repaired else 1.0)
-
-    return other if cost(other) < cost(best) else best
+    extra = _REPAIR_PENALTY - 1
+    wins = other.misfit * (1 + extra * other.repaired) < best.misfit * (1 + extra * best.repaired)
+    return where(wins, other, best)
 
 
 @helper
-def from_root(x: float, system: int, sample: Cumulants) -> Candidate:
+def _from_s(x: Vector, s: Vector, system: Vector, sample: Cumulants) -> Candidate:
+    p, d, z = back_substitute(x, s, sample[0])
+    return candidate(p, d, z, system, sample)
+
+
+@inlined
+def from_root(x: Vector, system: Vector, sample: Cumulants) -> Candidate:
     """The solution that a system gives for a root of its polynomial."""
     a, k4, k5, k6 = sample
-    s = s_of_s1(x, a, k4, k5) if system == S1 else s_of_s2(x, a, k4, k6)
-    p, d, z = back_substitute(x, s, a)
-    return candidate(p, d, z, float(system), sample)
+    return _from_s(
+        x, where(system == S1, s_of_s1(x, a, k4, k5), s_of_s2(x, a, k4, k6)), system, sample
+    )
 
 
-@helper
-def near_root(x: float, system: int, sample: Cumulants) -> Candidate:
-    """The best solution for an x that noise may have moved off a root, or made the formula 0/0."""
-    a, k4 = sample[:2]
-    best = from_root(x, system, sample)
-    size = math.sqrt(max(s_squared(x, a, k4), 0.0))
-    for s in (size, -size):
-        p, d, z = back_substitute(x, s, a)
-        best = better(best, candidate(p, d, z, float(system), sample))
-    return best
+@inlined
+def from_fourth_moment(x: Vector, system: Vector, sample: Cumulants) -> Candidate:
+    """For an x that noise has moved off a root, or where the system's own formula is 0/0."""
+    square = s_squared(x, sample[0], sample[1])
+    size = math.sqrt(where(square > 0, square, 0.0))
+    return better(_from_s(x, size, system, sample), _from_s(x, -size, system, sample))
 
 
-@helper
+@inlined
 def symmetric(sample: Cumulants) -> Candidate:
     """The closed forms: equal weights and spreads if k4 < 0, and otherwise equal means."""
     k4, k6 = sample[1], sample[3]
-    if k4 <= 0:
-        between = min(math.sqrt(-k4 / 2), 1 - 1e-9)
-        return candidate(0.5, 2 * math.sqrt(between), 0.0, float(SYMMETRIC), sample)
     tilt = k6 / (5 * k4)  # (1 - 2p) z
     z = math.copysign(math.sqrt(tilt * tilt + 4 * k4 / 3), tilt)
-    return candidate(2 * k4 / (3 * z * (z + tilt)), 0.0, z, float(SYMMETRIC), sample)
+    between, flat = math.sqrt(-k4 / 2), k4 <= 0
+    d = where(flat, 2 * math.sqrt(where(between < _MOST_BETWEEN, between, _MOST_BETWEEN)), 0.0)
+    p = where(flat, 0.5, 2 * k4 / (3 * z * (z + tilt)))
+    return candidate(p, d, where(flat, 0.0, z), 0 * d + SYMMETRIC, sample)
 
 
 @helper
@@ -115,7 +142,7 @@ def with_equal_variances(sample: Cumulants) -> Candidate:
         if not 0 < lower < x:
             break
         x = lower
-    p, d, z = back_substitute(min(x, 1 - 1e-9), 0.0, a)
+    p, d, z = back_substitute(min(x, _MOST_BETWEEN), 0.0, a)
     if x > 1e-9 and p > 0:
         return candidate(p, d, z, float(EQUAL_VARIANCE), sample)
     # Heavy tails without skew: no such mixture is nearer than the one normal.

@@ -5,6 +5,8 @@ and its own shifts, and outside that block its reflections are the identity. So 
 does not depend on its neighbours.
 """
 
+import math
+
 import numpy as np
 
 from .elementary import EXPONENT_BIAS, nearest_whole, power_of_two
@@ -19,7 +21,6 @@ from .simd import (
     lane_bits,
     maximum,
     minimum,
-    sqrt,
     store,
     vectors_of,
     where,
@@ -191,7 +192,7 @@ def _reflection(x: Vector, y: Vector, z: Vector, wanted: Mask) -> tuple[Reflecti
     """Householder's reflection of (x, y, z) onto the first axis, and where that ends up."""
     zero = splat(0.0)
     square = x * x + y * y + z * z
-    norm = sqrt(square)
+    norm = math.sqrt(square)
     norm = where(x < 0.0, -norm, norm)
     head = x + norm
     inverse = 1.0 / (head * norm)
@@ -248,7 +249,7 @@ def _read_blocks(h: Pointer, degree: int, scale: Vector, roots: Pointer) -> None
         opens_pair = abs(c) > 0.0
         half_gap = 0.5 * (a - d)
         discriminant = half_gap * half_gap + b * c
-        root = sqrt(abs(discriminant))
+        root = math.sqrt(abs(discriminant))
         is_real = discriminant > 0.0
         far = half_gap + where(half_gap < 0.0, -root, root)
         real = where(opens_pair, d + where(is_real, far, half_gap), a)

@@ -37,7 +37,6 @@ from .simd import (
     lane_numbers,
     load,
     splat,
-    sqrt,
     store,
     total,
     where,
@@ -135,7 +134,7 @@ def _prepare(
         length, landmarks = coarse_points(cells, size, n, cuts, coarse)
         m = starts(coarse, length, n, mean, std, landmarks, read_mixture(fits, group))
         if equal_variance:
-            pooled = sqrt(m.weight1 * m.std1 * m.std1 + m.weight2 * m.std2 * m.std2)
+            pooled = math.sqrt(m.weight1 * m.std1 * m.std1 + m.weight2 * m.std2 * m.std2)
             m = Mixture(m.weight1, m.mean1, pooled, m.weight2, m.mean2, pooled)
         eight = climber(searchers, row * LANES)
         store_mixtures(eight, m)

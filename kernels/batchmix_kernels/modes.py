@@ -8,12 +8,14 @@ each component's standard deviations, the density is level where
 g falls only where t (1 - t) (a t + b (1 - t)) > 1. There are two modes if it falls through zero.
 """
 
+import math
+
 from . import columns as c
 from .elementary import LN2, exp2, log
 from .jit import MatrixOut, helper, inlined, kernel
 from .memory import at, stack
 from .mixture import TILE_OF_MIXTURES, Mixture, load_mixtures, read_mixture, set_mixture
-from .simd import WIDE, Mask, Vector, lane, lane_bits, maximum, minimum, sqrt, where
+from .simd import WIDE, Mask, Vector, lane, lane_bits, maximum, minimum, where
 
 # So many of the wider standard deviations apart, the valley is empty to the last digit.
 _FAR_APART = 80.0
@@ -53,7 +55,7 @@ def _turn(a: Vector, b: Vector, peak: Vector, active: Mask) -> Vector:
         active &= abs(newton - t) > 1e-5 * t
         if not lane_bits(active):
             break
-        t = where(active, where((low < newton) & (newton < high), newton, sqrt(low * high)), t)
+        t = where(active, where((low < newton) & (newton < high), newton, math.sqrt(low * high)), t)
     return log(t / (1.0 - t))
 
 
@@ -100,7 +102,7 @@ def _valley_depth(m: Mixture) -> Vector:
     # Beyond this ratio of spreads nothing changes, except that the squares would overflow.
     std1, std2 = maximum(m.std1, 1e-30 * m.std2), maximum(m.std2, 1e-30 * m.std1)
     a, b = (distance / std1) * (distance / std1), (distance / std2) * (distance / std2)
-    root = sqrt(a * a - a * b + b * b)
+    root = math.sqrt(a * a - a * b + b * b)
     peak, rest = b / (2.0 * b - a + root), a / (2.0 * a - b + root)
     peak, rest = where(a < b, (peak, 1.0 - peak), (1.0 - rest, rest))
     falls = (peak * rest * (a * peak + b * rest) > 1.0) & ~far_apart

@@ -4,10 +4,12 @@ Steps are in local units (log-odds, each mean over its std, log std), so that ne
 scale nor a far-off component costs any digits. Component 1 is the narrower.
 """
 
+import math
+
 from .jit import inlined
 from .mixture import Mixture
 from .score import H0, H1, H2, H3, H4, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ
-from .simd import WIDE, Mask, Pointer, Vector, maximum, sqrt, store, where
+from .simd import WIDE, Mask, Pointer, Vector, maximum, store, where
 from .simd import load_wide as load
 from .simd import splat_wide as splat
 
@@ -150,6 +152,6 @@ def em_step(m: Mixture, sums: Pointer, equal_variance: bool) -> tuple[Mixture, V
     if equal_variance:
         ratio1 = ratio2 = (r1 * ratio1 + r2 * ratio2) * share
     length = maximum(abs(shift1) + abs(ratio1 - 1.0), abs(shift2) + abs(ratio2 - 1.0))
-    mean1, std1 = m.mean1 + m.std1 * shift1, m.std1 * sqrt(ratio1)
-    mean2, std2 = m.mean2 + m.std2 * shift2, m.std2 * sqrt(ratio2)
+    mean1, std1 = m.mean1 + m.std1 * shift1, m.std1 * math.sqrt(ratio1)
+    mean2, std2 = m.mean2 + m.std2 * shift2, m.std2 * math.sqrt(ratio2)
     return Mixture(r1 * share, mean1, std1, r2 * share, mean2, std2), length

@@ -10,7 +10,7 @@ import numpy as np
 from .cells import Cells
 from .jit import helper, inlined
 from .memory import at, copy, stack
-from .simd import LANES, Pointer, lane_numbers, load, splat, sqrt, store, total, where
+from .simd import LANES, Pointer, lane_numbers, load, splat, store, total, where
 
 _MIN_BINS, _MAX_BINS = 8, 48
 _BINS_PER_ROOT_N = 0.65
@@ -118,7 +118,7 @@ def _two_point_rule(bins: Pointer) -> None:
     mean = load(bins, 2 * _ROOM) * over
     variance = load(bins, 3 * _ROOM) * over - mean * mean
     tilt = 0.5 * (load(bins, 4 * _ROOM) * over - mean * (3.0 * variance + mean * mean)) / variance
-    reach = sqrt(tilt * tilt + variance)
+    reach = math.sqrt(tilt * tilt + variance)
     share = 0.5 + 0.5 * tilt / reach
     spread = (variance > 0.0) & (share > 0.0) & (share < 1.0)
     centre = load(bins, 0) + mean

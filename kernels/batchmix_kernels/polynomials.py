@@ -2,11 +2,12 @@
 
 a is the skewness and k4 to k6 are cumulants. Component 1 has weight p; d and z are its mean and
 variance less those of component 2. x is the variance between the components.
+Each function works on numbers and on vectors.
 """
 
 import math
 
-from .jit import helper, inlined
+from .jit import inlined
 
 Cumulants = tuple[float, float, float, float]
 
@@ -71,7 +72,7 @@ def s_squared(x: float, a: float, k4: float) -> float:
     return (a * a - 2 * x * x * x - k4 * x) / 6
 
 
-@helper
+@inlined
 def back_substitute(x: float, s: float, a: float) -> tuple[float, float, float]:
     """p, d and z, with component 1 the lighter, so that a tiny weight keeps its digits."""
     h = (a - 3 * s) / (2 * x)
@@ -86,7 +87,7 @@ def variances(p: float, d: float, z: float) -> tuple[float, float]:
     return within + (1 - p) * z, within - p * z
 
 
-@helper
+@inlined
 def cumulants(p: float, d: float, z: float) -> Cumulants:
     """a, k4, k5 and k6 of a mixture, by way of the cumulants b of its Bernoulli label."""
     b2 = p * (1 - p)

@@ -4,6 +4,7 @@ LLVM maps a vector onto however many registers the CPU needs for it, so code wri
 types is SIMD on every target. A number beside a vector stands for that number in every lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -103,11 +104,11 @@ def _choice(symbol: str) -> Callable[..., Any]:
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, a: Any) -> Any:
-        signature = ir.FunctionType(a.type, [a.type])
+    def emit(builder: Any, a: Any, *others: Any) -> Any:
+        signature = ir.FunctionType(a.type, [a.type] * (1 + len(others)))
         full_name = f"llvm.{name}.v{a.type.count}f64"
         declared = cgutils.get_or_insert_function(builder.module, signature, full_name)
-        return builder.call(declared, [a])
+        return builder.call(declared, [a, *others])
 
     return emit
 
@@ -143,8 +144,9 @@ for _name, _opcode in {"and_": "and_", "iand": "and_", "or_": "or_", "ior": "or_
 _lanewise(operator.invert, _instruction("not_"), 1)
 _lanewise(operator.neg, _instruction("fneg"), 1)
 _lanewise(abs, _llvm_function("fabs"), 1)
+_lanewise(math.sqrt, _llvm_function("sqrt"), 1)
+_lanewise(math.copysign, _llvm_function("copysign"), 2)
 
-sqrt = _new_function(_llvm_function("sqrt"), 1)
 # Where either operand is NaN, these two give the second.
 minimum = _new_function(_choice("<"), 2)
 maximum = _new_function(_choice(">"), 2)
@@ -155,17 +157,24 @@ from_exponent_field = _new_function(_shifted_bits("shl"), 1)
 
 @intrinsic
 def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
-    """Choose lane by lane between vectors, numbers, or two tuples of vectors."""
-    is_tuple = isinstance(yes, types.BaseTuple)
+    """Choose lane by lane between vectors, numbers, or two tuples of vectors.
+
+    A plain condition chooses between plain numbers, so one function can serve for both.
+    """
+    is_tuple, is_plain = isinstance(yes, types.BaseTuple), isinstance(mask, types.Boolean)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if is_tuple:
             pairs = zip(*(cgutils.unpack_tuple(builder, v) for v in values[1:]), strict=True)
             chosen = [builder.select(values[0], *pair) for pair in pairs]
             return context.make_tuple(builder, yes, chosen)
+        if is_plain:
+            return builder.select(*values)
         operands = zip(values, signature.args, strict=True)
         return builder.select(*(_widen(context, builder, *pair, mask.lanes) for pair in operands))
 
+    if is_plain and not is_tuple:
+        return types.float64(mask, types.float64, types.float64), emit
     return (yes if is_tuple else VectorType(mask.lanes))(mask, yes, no), emit
 
 

@@ -1,10 +1,12 @@
 """Eight starts for the search: the moment solution, and seven ways to split a group by quantile."""
 
+import math
+
 from .jit import helper, inlined
 from .memory import at, stack
 from .mixture import Mixture
 from .points import MAX_COARSE_FLOATS
-from .simd import LANES, Pointer, lane_numbers, load, maximum, minimum, splat, sqrt, store, where
+from .simd import LANES, Pointer, lane_numbers, load, maximum, minimum, splat, store, where
 
 _WINDOWS = 2 * LANES
 _SHARES = MAX_COARSE_FLOATS // 2 * LANES
@@ -70,7 +72,7 @@ def starts(
     for i in range(length):
         a, d1, d2 = load(inside, i * LANES), points[i] - mean1, points[i] - mean2
         squares1, squares2 = squares1 + a * d1 * d1, squares2 + (weights[i] - a) * d2 * d2
-    std1, std2 = sqrt(squares1 / n1), sqrt(squares2 / n2)
+    std1, std2 = math.sqrt(squares1 / n1), math.sqrt(squares2 / n2)
     # A side that is one value, up to rounding, takes the other's spread.
     std1 = where(std1 > 1e-14 * abs(mean1), std1, std2)
     std2 = where(std2 > 1e-14 * abs(mean2), std2, std1)
