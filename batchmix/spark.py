@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
-from pyspark.sql.types import StringType, StructType
+from pyspark.sql.types import StringType, StructType, TimestampType
 
 from batchmix_kernels.ragged import offsets_of
 
@@ -209,9 +209,10 @@ def _as(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Rec
 
 def _arrow_schema(data: DataFrame, names: Sequence[str]) -> pa.Schema:
     require_columns(names, data.columns)
-    return pa.schema(
-        (name, to_arrow_type(data.schema[name].dataType, timezone="UTC")) for name in names
-    )
+    # Spark's versions disagree on how to give `to_arrow_type` the zone, which is always UTC here.
+    kinds = (data.schema[name].dataType for name in names)
+    arrow = (pa.timestamp("us", "UTC") if k == TimestampType() else to_arrow_type(k) for k in kinds)
+    return pa.schema(zip(names, arrow, strict=True))
 
 
 def _spark_schema(result: pa.Schema) -> StructType:

@@ -140,8 +140,10 @@ def test_a_worker_that_stops_in_mid_run(client, tmp_path):
         return partition
 
     table = awkward_table()
-    with client.as_current(), dask.config.set(scheduler=client):
-        frame = spread(table)
-        found = computed(bm.fit(frame.map_partitions(stop_once, meta=frame._meta), *ARGUMENTS))
+    frame = spread(table)
+    fits = bm.fit(frame.map_partitions(stop_once, meta=frame._meta), *ARGUMENTS)
+    # Not through dask.config, which the replacement worker would inherit.
+    found = computed(fits, scheduler=client)
+    client.wait_for_workers(2, timeout=60)  # A cluster that closes during a restart can hang.
     assert (tmp_path / "stopped").exists()
     assert_same_unsorted(found, bm.fit(table, *ARGUMENTS))

@@ -250,3 +250,10 @@ def test_any_values_get_a_valid_result(equal_variance, values):
         assert 0 < fit["weight_low"] <= 1
         assert fit["mean_low"] <= fit["mean_high"]
         assert 0 <= fit["p_value"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("scale", "status"), [(1e-200, "invalid"), (1e-130, "ok"), (1e130, "ok"), (1e200, "invalid")]
+)
+def test_past_the_range_of_a_float_a_group_is_refused(random, scale, status):
+    assert fit_one(mixture(random, 300) * scale)["status"] == status

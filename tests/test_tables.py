@@ -347,3 +347,11 @@ def test_a_containers_limit_is_respected(tmp_path, line, file):
     (tmp_path / "memory.max").write_text("max\n")
     (tmp_path / "cgroup").write_text(line)
     assert available_memory(tmp_path / "cgroup", tmp_path) == 123_456_789
+
+
+@pytest.mark.parametrize(
+    "column", [np.ones(3), pd.Series([1.0]), pl.Series([1.0]), pa.chunked_array([[1.0]])]
+)
+def test_a_single_column_is_sent_to_fit_array(column):
+    with pytest.raises(TypeError, match="use fit_array"):
+        bm.fit(column, "v")

@@ -40,7 +40,8 @@ def open_source(data: Any, selection: Selection) -> Source:
         data, sys.modules["pyarrow.dataset"].Dataset
     ):
         return _of_dataset(data, selection)
-    if hasattr(data, "__arrow_c_stream__") and not frames.library_of(data):
+    is_column = hasattr(data, "dtype") or isinstance(data, pa.ChunkedArray)
+    if hasattr(data, "__arrow_c_stream__") and not (is_column or frames.library_of(data)):
         stream = (
             data
             if isinstance(data, pa.RecordBatchReader)

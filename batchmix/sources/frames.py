@@ -129,6 +129,10 @@ def like(data: Any, table: pa.Table, keys: Sequence[str]) -> Any:
         case "polars":
             import polars as pl
 
+            # Keys go over as plain values, since polars can crash on a dictionary of views.
+            for position, name in enumerate(keys):
+                column = table[name].combine_chunks()
+                table = table.set_column(position, name, convert(column, plain_type(column.type)))
             kinds, result = data.collect_schema(), pl.DataFrame(table)
             result = result.with_columns(
                 result[name].cast(kinds[name]) for name in keys if name in kinds

@@ -55,6 +55,8 @@ from .starts import starts
 _STEPS_IN_FLOOR = 0.75
 # A large group's polish costs more, so its search goes further.
 _SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
+# Outside these, squares leave the range of a float.
+_LEAST_STD, _MOST_STD = 1e-140, 1e140
 # A cell's variance over that of a component two cells wide.
 _BLURRED = 1 / 48
 # Blur is the sum over rows of that ratio squared. A tenth of it is lost from the log-likelihood.
@@ -92,7 +94,7 @@ def _screen(
     left = 0
     for group in range(len(groups)):
         cells, size = sketch_of(at(digests, offsets[group]))
-        if size > 1 and not 1e-140 < fits[c.STD, group] < 1e140:  # The moments left the floats.
+        if size > 1 and not _LEAST_STD < fits[c.STD, group] < _MOST_STD:
             _, fits[c.MEAN, group], fits[c.STD, group] = describe_without(cells, size, -1)
         if fits[c.STATUS, group] == c.TOO_FEW:
             continue
@@ -183,6 +185,9 @@ def _decide(
             if single_height > height:
                 _write_single_value(cells, size, single, fits, group)
                 continue
+        if not _LEAST_STD < std < _MOST_STD:
+            fits[c.STATUS, group] = c.INVALID
+            continue
         if digest[UNIFORM_LEVEL] > 0 and _is_blurred(cells, size, m.mean1, m.std1):
             fits[c.UNRESOLVED_AT, group], fits[c.STATUS, group] = m.mean1, c.APPROXIMATE
         if height > -np.inf and math.isnan(fits[c.LOG_LIKELIHOOD, group]):
