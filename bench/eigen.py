@@ -13,6 +13,8 @@ from batchmix_kernels.simd import REGISTER_LANES, total, vectors_of
 from .families import Array, rebuilt_error, sample_moments, varied
 from .harness import Bench, race, report
 
+# In several calls, or paging in gigabytes of results would be what is timed.
+_MANY, _CALLS = 10_000_000, 20
 _CHAINS = 16 * REGISTER_LANES
 _, _splat, _lane_numbers = vectors_of(_CHAINS)
 
@@ -44,17 +46,20 @@ def _row(coefficients: Array) -> tuple[object, ...]:
         )
     error = rebuilt_error(coefficients, bm.companion_eigvals(coefficients)).max()
     assert error < 1e-10
-    many = np.tile(coefficients, (10_000_000 // count, 1))
-    one, every = race(
-        lambda: bm.companion_eigvals(many, 1), lambda: bm.companion_eigvals(many), rounds=2
-    )
+    many = np.tile(coefficients, (_MANY // _CALLS // count, 1))
+
+    def solve_many(threads: int | None) -> None:
+        for _ in range(_CALLS):
+            bm.companion_eigvals(many, threads)
+
+    one, every = race(lambda: solve_many(1), lambda: solve_many(None), rounds=2)
     return (
         degree,
         1e6 * ours / count,
         1e6 * lapack / count,
         lapack / ours,
         float(error),
-        len(many) / every,
+        _MANY / every,
         one / every,
     )
 

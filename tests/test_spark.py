@@ -15,6 +15,7 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 import batchmix as bm
 
 from .clusters import KEYS, assert_same_unsorted, awkward_table
+from .manual import ROOT, run_examples
 from .support import assert_same
 
 ARGUMENTS = "a.value", "a.key"
@@ -189,3 +190,9 @@ def test_bad_calls(spark):
     ]:
         with pytest.raises(ValueError, match=message):
             bm.fit(frame, *arguments, **options)
+
+
+def test_the_manual(sessions, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
+    run_examples(ROOT / "docs" / "clusters.md")
