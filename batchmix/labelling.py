@@ -201,10 +201,8 @@ class Labeller:
     def columns(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = []
         for name, lookups in self._lookups.items():
-            values, found = (
-                floats_of(batch.column(name)),
-                [lookup.find(batch) for lookup in lookups],
-            )
+            values = floats_of(batch.column(name))
+            found = [lookup.find(batch) for lookup in lookups]
             columns += label_columns(
                 [
                     lookup.rules.label(ids, values)

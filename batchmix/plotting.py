@@ -63,10 +63,8 @@ class _Panel:
             between = np.array([ends[0], *(occupied[1:] + occupied[:-1] + 1) / 2, ends[1]])
             cuts = between[np.searchsorted(occupied, [*cuts, _FINE_BINS])]
         starts = np.unique(np.clip([0, *cuts], 0, _FINE_BINS - 1).astype(int))
-        edges, total = (
-            self.edges[[*starts, _FINE_BINS]],
-            self.fit.get("total_weight", self.fit["n"]),
-        )
+        edges = self.edges[[*starts, _FINE_BINS]]
+        total = self.fit.get("total_weight", self.fit["n"])
         return np.add.reduceat(self.counts, starts) / np.diff(edges) / (total or 1), edges
 
     def draw(self, axes: Axes) -> None:

@@ -89,10 +89,8 @@ def _false_alarms() -> Iterator[tuple[object, ...]]:
 
 def _coverage() -> Iterator[tuple[object, ...]]:
     true = Mixtures(*np.tile([[0.3], [0], [5], [1], [1.5]], 5000))
-    x, cut = (
-        true.sample(np.random.default_rng(44), 1500),
-        bm.fit_moments(true.moments())["threshold"].to_numpy(),
-    )
+    x = true.sample(np.random.default_rng(44), 1500)
+    cut = bm.fit_moments(true.moments())["threshold"].to_numpy()
     for method in "likelihood", "moments":
         fits = bm.fit_array(x, method=method, std_errors=True)
         pairs = zip((*_PARAMETERS, "threshold"), (*true, cut), strict=True)

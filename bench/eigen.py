@@ -1,7 +1,5 @@
 """The eigenvalue kernel beside batched LAPACK."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -64,10 +62,6 @@ def _row(coefficients: Array) -> tuple[object, ...]:
     )
 
 
-def _rows() -> Iterator[tuple[object, ...]]:
-    return map(_row, _polynomials(50_000))
-
-
 def main(_: Bench) -> None:
     columns = (
         "Degree",
@@ -78,6 +72,6 @@ def main(_: Bench) -> None:
         "Per second, all cores",
         "Scaling",
     )
-    report("Eigenvalues", columns, _rows())
+    report("Eigenvalues", columns, map(_row, _polynomials(50_000)))
     (seconds,) = race(lambda: _multiply_and_add(10**7))
     print(f"\nPeak arithmetic rate of one core: {2 * _CHAINS * 10**7 / seconds / 1e9:.0f} GFLOP/s")

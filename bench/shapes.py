@@ -55,11 +55,9 @@ def _tables() -> Iterator[tuple[str, pa.Table, dict[str, Any]]]:
 def _table_row(
     bench: Bench, name: str, table: pa.Table, options: dict[str, Any]
 ) -> tuple[object, ...]:
-    folder, by, size = (
-        bench.folder / "shape",
-        options.pop("by", ["k"]),
-        ROWS // options.pop("files", 10),
-    )
+    folder = bench.folder / "shape"
+    by = options.pop("by", ["k"])
+    size = ROWS // options.pop("files", 10)
     folder.mkdir()
     try:
         for start in range(0, ROWS, size):
@@ -80,16 +78,12 @@ def _calls(bench: Bench) -> Iterator[tuple[object, ...]]:
     x, moments = varied(random, 50_000).sample(random, 200), varied(random, 50_000).moments()
     by_column, small = np.ascontiguousarray(x.T), rows_of(200, 1)
     matrix = sparse.random_array((50_000, 20_000), density=0.01, format="csr", rng=random)
-    summaries, fits, small_frame = (
-        bm.summarize(table, "v", "k"),
-        bm.fit(table, "v", "k"),
-        small.to_pandas(),
-    )
-    folder, kept, output = (
-        bench.dataset(ROWS, 50_000),
-        bench.folder / "fits.parquet",
-        bench.folder / "out.parquet",
-    )
+    summaries = bm.summarize(table, "v", "k")
+    fits = bm.fit(table, "v", "k")
+    small_frame = small.to_pandas()
+    folder = bench.dataset(ROWS, 50_000)
+    kept = bench.folder / "fits.parquet"
+    output = bench.folder / "out.parquet"
     pq.write_table(fits, kept)
 
     def command(name: str, *flags: object) -> Callable[[], object]:

@@ -56,10 +56,8 @@ def test_sparse_is_never_made_dense(method):
 @pytest.mark.parametrize("n", [80, 5000])
 def test_weight_three_equals_three_rows(random, method, n):
     x, counts = mixture(random, n), random.integers(0, 5, n)
-    weighted, repeated = (
-        fit_one(x, weight=counts, method=method),
-        fit_one(np.repeat(x, counts), method=method),
-    )
+    weighted = fit_one(x, weight=counts, method=method)
+    repeated = fit_one(np.repeat(x, counts), method=method)
     np.testing.assert_allclose(parameters(weighted), parameters(repeated), rtol=1e-6)
     assert (weighted["n"], weighted["total_weight"]) == (n, counts.sum())
     assert weighted["p_value"] == pytest.approx(repeated["p_value"], rel=1e-3, abs=0)

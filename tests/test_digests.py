@@ -82,10 +82,8 @@ def naive_sketch(values, weights, limit):
 )
 def test_a_sketch_depends_only_on_the_values(shape, n, weighted, pieces, seed):
     random = np.random.default_rng(seed)
-    values, weights = (
-        SHAPES[shape](random, n),
-        random.uniform(0.5, 3, n) if weighted else np.ones(n),
-    )
+    values = SHAPES[shape](random, n)
+    weights = random.uniform(0.5, 3, n) if weighted else np.ones(n)
     found = condensed(
         values, 32, weights if weighted else NO_FLOATS, np.sort(random.integers(0, n + 1, pieces))
     )

@@ -139,10 +139,8 @@ def test_a_filter_skips_partitions_and_row_groups(tmp_path):
     path = write(
         tmp_path / "day=2026-01-01" / "part.parquet", i=np.arange(3000), v=np.arange(3000.0)
     )
-    content, start = (
-        bytearray(path.read_bytes()),
-        pq.read_metadata(path).row_group(0).column(1).dictionary_page_offset,
-    )
+    content = bytearray(path.read_bytes())
+    start = pq.read_metadata(path).row_group(0).column(1).dictionary_page_offset
     content[start : start + 50] = b"\xff" * 50
     path.write_bytes(content)
     recent = ("day", ">=", "2026-01-01")

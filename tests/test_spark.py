@@ -77,16 +77,14 @@ def test_fit(spark, name):
 
 def test_options_and_several_values(spark):
     table = awkward_table()
-    arguments, options = (
-        (["a.value", "row"], "a.key"),
-        {
-            "method": "moments",
-            "weight": "w",
-            "transform": "asinh",
-            "std_errors": True,
-            "memory_limit": 1,
-        },
-    )
+    arguments = (["a.value", "row"], "a.key")
+    options = {
+        "method": "moments",
+        "weight": "w",
+        "transform": "asinh",
+        "std_errors": True,
+        "memory_limit": 1,
+    }
     assert_same_unsorted(
         bm.fit(spread(spark, table), *arguments, **options).toArrow(),
         bm.fit(table, *arguments, **options),

@@ -113,10 +113,8 @@ def test_many_keys_against_pandas(random, as_key):
             "v": random.random(300_000),
         }
     )
-    fits, expected = (
-        bm.fit(frame, "v", ["k", "j"], method="moments"),
-        frame.groupby(["k", "j"])["v"].agg(["size", "mean"]).reset_index(),
-    )
+    fits = bm.fit(frame, "v", ["k", "j"], method="moments")
+    expected = frame.groupby(["k", "j"])["v"].agg(["size", "mean"]).reset_index()
     assert (
         fits[["k", "j", "n"]].to_numpy().tolist()
         == expected[["k", "j", "size"]].to_numpy().tolist()

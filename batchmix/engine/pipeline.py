@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 
 from batchmix_kernels.jit import Floats
 
-from ..arrow import convert, from_numpy, one_batch, view
-from ..keys import KeyIndex
+from ..arrow import convert, from_numpy, one_batch
 from ..sources.source import Source
-from .accumulator import Accumulator
-from .job import Fits, Job, warn_of_domain
+from .job import Job, warn_of_domain
+from .second_read import second_read
 from .sorter import Sorter
 from .store import Span, Store
 from .summarise import summarise
@@ -29,10 +28,8 @@ def stream(
 ) -> Generator[pa.Table, None, None]:
     """The result in order of key, as one or more tables. It spills past its share of memory."""
     with Workspace(job.options) as workspace:
-        sorter, out_of_domain = (
-            Sorter(len(job.keys), workspace, share_of_memory * workspace.memory),
-            0,
-        )
+        sorter = Sorter(len(job.keys), workspace, share_of_memory * workspace.memory)
+        out_of_domain = 0
         for table in _unsorted(source, job, workspace):
             sorter.add(table)
             if job.query and job.options.transform:
@@ -87,36 +84,4 @@ def _unsorted(source: Source, job: Job, workspace: Workspace) -> Iterator[pa.Tab
         yield table
     if unresolved:
         keys = one_batch(pa.concat_tables(unresolved)).columns if len(job.keys) else [pa.nulls(1)]
-        yield from _second_read(source, job, keys, np.concatenate(all_centres), workspace)
-
-
-def _second_read(
-    source: Source, job: Job, keys: list[pa.Array], centres: Floats, workspace: Workspace
-) -> Iterator[pa.Table]:
-    """Sketch some groups again, each centred on the component that was too narrow."""
-    query, fits = job.query, job.output
-    assert query
-    assert isinstance(fits, Fits)
-    index = KeyIndex(job.held_keys)
-    centres = centres[np.argsort(index.add(keys))]
-
-    def feed(accumulator: Accumulator, batch: pa.RecordBatch) -> None:
-        for columns, values, weights in query.rows(batch):
-            ids = index.find(columns)
-            if len(rows := np.flatnonzero(ids >= 0)):
-                moved = values[rows] - centres[ids[rows]]
-                accumulator.add_rows(
-                    [from_numpy(ids[rows])], moved, weights[rows] if len(weights) else weights
-                )
-
-    store = summarise(
-        source, Job(pa.schema([("id", pa.int32())]), job.options, feed, fits), workspace
-    )
-    distinct = index.keys()
-
-    def finish(span: Span) -> pa.Table:
-        ids, runs = store.merged(span)
-        solved = fits.solve(runs, workspace.workers, centres[view(ids[0], np.int32)])
-        return job.table(distinct.take(ids[0]), fits.results.columns(solved))
-
-    yield from workspace.workers.map(finish, store.spans())
+        yield from second_read(source, job, keys, np.concatenate(all_centres), workspace)

@@ -76,10 +76,8 @@ def candidate(p: Vector, d: Vector, z: Vector, system: Vector, sample: Cumulants
     z = where(admissible, z, (1 - _REPAIRED_VARIANCE) * within / where(v1 > 0, p, p - 1))
     error = difference(cumulants(p, d, z), sample)
     exists = (p > 0) & (p < 1) & (within > 0) & (_dot(error, error) < np.inf)
-    misfit, repaired = (
-        where(exists, _dot(error, error), np.inf),
-        where(exists & admissible, 0.0, 1.0),
-    )
+    misfit = where(exists, _dot(error, error), np.inf)
+    repaired = where(exists & admissible, 0.0, 1.0)
     return Candidate(p, d, z, misfit, system, repaired)
 
 

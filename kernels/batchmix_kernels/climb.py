@@ -39,6 +39,7 @@ _SEARCH_TOLERANCE, _POLISH_TOLERANCE = 0.01, 1e-5
 _LONG_EM_STEP = 0.5
 # Coarse points cannot show how narrow a component on fewer of them is; on one value, it collapses.
 _RESOLVED_POINTS, _ONE_VALUE = 2.0, 1.02
+# A narrow component that shrinks below this many rows is given up, unless it is isolated.
 _DWINDLED_ROWS = 4.0
 _LAST_DIGIT = 2.0**-53
 

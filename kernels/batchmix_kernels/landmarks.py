@@ -55,10 +55,8 @@ def spike(cells: Cells, size: int, scratch: Pointer) -> tuple[int, int]:
             expected = (
                 rows_around * width / (load(edges, i + far + 1) - load(edges, i - far) - width)
             )
-            score, place = (
-                (rows - expected) * abs(rows - expected) / (rows + expected),
-                lane_numbers() + i,
-            )
+            score = (rows - expected) * abs(rows - expected) / (rows + expected)
+            place = lane_numbers() + i
             scores, places = where(
                 (score > scores) & (place < size - near), (score, place), (scores, places)
             )

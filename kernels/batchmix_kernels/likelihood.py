@@ -32,15 +32,7 @@ from .mixture import Mixture, mixture_of, read_mixture, store_mixtures, write_mi
 from .optimum import best_optima
 from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
 from .ragged import Ragged
-from .simd import (
-    LANES,
-    lane_numbers,
-    load,
-    splat,
-    store,
-    total,
-    where,
-)
+from .simd import LANES, lane_numbers, load, splat, store, total, where
 from .single_values import (
     beside_the_rest,
     describe_without,

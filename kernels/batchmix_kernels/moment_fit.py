@@ -34,13 +34,7 @@ from .columns import (
 from .jit import Floats, Ints, Matrix, MatrixOut, helper, kernel
 from .memory import at
 from .mixture import Mixture, write_mixture
-from .polynomials import (
-    back_substitute,
-    cumulants,
-    monfrini_p12,
-    pearson_nonic,
-    variances,
-)
+from .polynomials import back_substitute, cumulants, monfrini_p12, pearson_nonic, variances
 
 DEGREES = {S1: 9, S2: 12}
 # Below the first misfit the moments may be exact, so polishing is tried; below the second they are.

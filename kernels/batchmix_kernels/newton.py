@@ -65,10 +65,8 @@ def build_system(m: Mixture, sums: Pointer, equal_variance: bool, system: Pointe
     a, b = where(h[0] > 0.0, (m.mean1 - m.mean2) / m.std2, 0.0), m.std1 / m.std2
     of_std2 = 1.0 - a * a, -2.0 * a * b, -b * b
     shared = h, a, b, of_std2
-    odds_gradient, odds_complete = (
-        r1 * m.weight2 - r2 * m.weight1,
-        (r1 + r2) * m.weight1 * m.weight2,
-    )
+    odds_gradient = r1 * m.weight2 - r2 * m.weight1
+    odds_complete = (r1 + r2) * m.weight1 * m.weight2
     _build_row(system, ODDS, (one, zero, zero), odds_gradient, odds_complete, shared)
     _build_row(system, MEAN1, (zero, one, zero), r1_z, r1, shared)
     _build_row(system, MEAN2, (-a, -b, zero), r2_z, r2, shared)

@@ -62,11 +62,21 @@ def _record(polisher: Pointer, n: float, optimum: Pointer) -> None:
         height = -np.inf
     if height > optimum[LOG_LIKELIHOOD] or optimum[_RECORDED] == 0:
         set_mixture(optimum, m)
-        optimum[LOG_LIKELIHOOD], optimum[OUTCOME], optimum[_RECORDED] = (
-            height,
-            polisher[OUTCOME],
-            1.0,
-        )
+        optimum[LOG_LIKELIHOOD] = height
+        optimum[OUTCOME] = polisher[OUTCOME]
+        optimum[_RECORDED] = 1.0
+
+
+@inlined
+def _best_start(starts: Pointer, to_beat: float, collapsed: bool) -> tuple[int, float]:
+    """The highest start above `to_beat` among those that did, or did not, collapse; or -1."""
+    chosen = -1
+    for k in range(LANES):
+        if (starts[LOG_LIKELIHOOD + k] > to_beat) & (
+            (starts[OUTCOME + k] == COLLAPSED) == collapsed
+        ):
+            chosen, to_beat = k, starts[LOG_LIKELIHOOD + k]
+    return chosen, to_beat
 
 
 @kernel
@@ -89,26 +99,19 @@ def _next_round(
             _strike_out(starts, mixture_of(climber(polishers, row)))
         else:
             optimum[LOG_LIKELIHOOD], optimum[_RECORDED], optimum[_RANK] = -np.inf, 0.0, np.inf
-        to_beat = (
-            min(optimum[LOG_LIKELIHOOD], optimum[_RANK])
-            - _RIVAL_MARGIN
-            - _MARGIN_PER_ROW * sizes[group]
-        )
-        chosen = -1
-        for k in range(LANES):
-            # A start that collapsed counts only when there is no other.
-            height = starts[LOG_LIKELIHOOD + k] - (
-                1e300 if starts[OUTCOME + k] == COLLAPSED else 0.0
-            )
-            if height > to_beat and (height > -1e299 or not polished):
-                chosen, to_beat = k, height
+            set_mixture(optimum, mixture_of(starts))  # In case no start has a likelihood at all.
+        margin = _RIVAL_MARGIN + _MARGIN_PER_ROW * sizes[group]
+        to_beat = min(optimum[LOG_LIKELIHOOD], optimum[_RANK]) - margin
+        chosen, height = _best_start(starts, to_beat, False)
+        if chosen < 0 and not polished:
+            chosen, height = _best_start(starts, -np.inf, True)[0], -np.inf
         if chosen >= 0:
             polisher, m = climber(polishers, waiting), mixture_of(at(starts, chosen))
             set_mixture(polisher, m)
             polisher[START], polisher[LENGTH] = optimum[START], optimum[LENGTH]
             polisher[FLOOR], polisher[PASSES] = starts[FLOOR], _POLISH_PASSES
             if optimum[LOG_LIKELIHOOD] == -np.inf:
-                optimum[_RANK] = to_beat
+                optimum[_RANK] = height
             _strike_out(starts, m)
             starts[LOG_LIKELIHOOD + chosen] = -np.inf
             groups[waiting] = group

@@ -100,12 +100,10 @@ def _sum_bin(cells: Cells, start: int, stop: int, column: Pointer) -> None:
         loaded = load(cells.means, i) - origin, load(cells.counts, i), load(cells.squares, i)
         d, weight, squares = where(lane_numbers() < stop - i, loaded, (zero, zero, zero))
         second = weight * d * d + squares
-        s0, s1, s2, s3 = (
-            s0 + weight,
-            s1 + weight * d,
-            s2 + second,
-            s3 + (second + 2.0 * squares) * d,
-        )
+        s0 = s0 + weight
+        s1 = s1 + weight * d
+        s2 = s2 + second
+        s3 = s3 + (second + 2.0 * squares) * d
     column[0], column[_ROOM], column[2 * _ROOM] = origin, total(s0), total(s1)
     column[3 * _ROOM], column[4 * _ROOM] = total(s2), total(s3)
 

@@ -104,10 +104,8 @@ def shrunk(runs: Runs, limit: int) -> Runs:
         return of_digests(condense(*runs, limit))
     if not due.any():
         return runs
-    digests, loose = (
-        condense(*runs.take(np.flatnonzero(due)), limit),
-        runs.take(np.flatnonzero(~due)),
-    )
+    digests = condense(*runs.take(np.flatnonzero(due)), limit)
+    loose = runs.take(np.flatnonzero(~due))
     values = Ragged(loose.values.offsets[offsets_of(~due)], loose.values.values)
     return Runs(values, loose.weights, Ragged(digests.offsets[offsets_of(due)], digests.values))
 

@@ -27,10 +27,8 @@ def describe_without(cells: Cells, size: int, skipped: int) -> tuple[float, floa
     weight = offset = squares = 0.0
     for i in range(first, last + 1):
         count = 0.0 if i == skipped else cells.counts[i]
-        weight, offset = (
-            weight + count,
-            offset + count * (0.5 * cells.means[i] - 0.5 * origin) / scale,
-        )
+        weight = weight + count
+        offset = offset + count * (0.5 * cells.means[i] - 0.5 * origin) / scale
     mean = origin + scale * (offset / weight) + scale * (offset / weight)
     for i in range(first, last + 1):
         d = (cells.means[i] - mean) / scale

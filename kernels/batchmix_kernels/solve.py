@@ -101,11 +101,9 @@ def _standardise(
         move_shift(sums, offset)
         variance = max(sums[2] / n, 0.0)
         std = math.sqrt(variance)
-        fits[c.TOTAL_WEIGHT, group], fits[c.MEAN, group], fits[c.STD, group] = (
-            n,
-            shift + offset,
-            std,
-        )
+        fits[c.TOTAL_WEIGHT, group] = n
+        fits[c.MEAN, group] = shift + offset
+        fits[c.STD, group] = std
         too_few = n < min_count * (1 - 1e-12) or n == 0
         fits[c.STATUS, group] = c.TOO_FEW if too_few else c.CONSTANT if std == 0 else c.OK
         scale = 1 / std if std > _LEAST_STD and not too_few else np.nan
