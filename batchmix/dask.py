@@ -20,6 +20,9 @@ from .sources.source import BATCH_ROWS, Selection
 
 # Summaries are small, so one output partition serves this many of the input's.
 _INPUTS_PER_OUTPUT, _LEAST_OUTPUTS = 8, 4
+# Without a default client Dask would shuffle by appending to files, and a task that is run again
+# after a worker is lost would then count its rows twice.
+_SHUFFLE = {"shuffle_method": "tasks", "ignore_index": True}
 
 
 def from_rows(data: dd.DataFrame, query: Query, planner: local.Planner) -> dd.DataFrame:
@@ -28,7 +31,7 @@ def from_rows(data: dd.DataFrame, query: Query, planner: local.Planner) -> dd.Da
     outputs = min(data.npartitions, max(data.npartitions // _INPUTS_PER_OUTPUT, _LEAST_OUTPUTS))
     needed = data[[name for name in query.columns if name in data.columns]]
     sent = needed.map_partitions(_send, job, schema, outputs, meta=_parcel_frame([]))
-    together = sent.shuffle("destination", npartitions=outputs, ignore_index=True)
+    together = sent.shuffle("destination", npartitions=outputs, **_SHUFFLE)
     result = _Result(job.schema, data, query.by)
     return together.map_partitions(_receive, job, result, meta=result.meta, clear_divisions=True)
 
@@ -41,7 +44,7 @@ def fit_summaries(
     result = _Result(
         stored.result_schema(schema, by, Options.of(given, "fit_summaries")), data, keys
     )
-    together = data.shuffle(keys, ignore_index=True) if keys else data.repartition(npartitions=1)
+    together = data.shuffle(keys, **_SHUFFLE) if keys else data.repartition(npartitions=1)
     return together.map_partitions(
         _fit_partition, by, dict(given), result, meta=result.meta, clear_divisions=True
     )

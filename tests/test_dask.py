@@ -147,3 +147,11 @@ def test_a_worker_that_stops_in_mid_run(client, tmp_path):
     client.wait_for_workers(2, timeout=60)  # A cluster that closes during a restart can hang.
     assert (tmp_path / "stopped").exists()
     assert_same_unsorted(found, bm.fit(table, *ARGUMENTS))
+
+
+def test_no_shuffle_appends_to_files():
+    """One would count rows twice after a retry, which the test above catches only by chance."""
+    frame = spread(awkward_table())
+    assert any("partd" in str(key) for key in frame.shuffle("w").optimize().dask)
+    fits = bm.fit_summaries(bm.summarize(frame, *ARGUMENTS))
+    assert not any("partd" in str(key) for key in fits.optimize().dask)
