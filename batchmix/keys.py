@@ -185,6 +185,16 @@ def plain_schema(keys: pa.Schema) -> pa.Schema:
     return pa.schema((field.name, plain_type(field.type)) for field in keys)
 
 
+def held_schema(keys: pa.Schema) -> pa.Schema:
+    """The keys as an index holds them. With no key, a column of nulls makes all rows one group."""
+    return plain_schema(keys) if len(keys) else pa.schema([("", pa.null())])
+
+
+def key_columns(batch: pa.RecordBatch, names: Sequence[str]) -> list[pa.Array]:
+    """The columns that go with `held_schema`."""
+    return [batch.column(name) for name in names] or [pa.nulls(len(batch))]
+
+
 def buckets_of(keys: pa.RecordBatch) -> Ints:
     """For each key a number below `BUCKETS`, which depends on nothing else."""
     mixed = np.zeros(keys.num_rows, np.int64)

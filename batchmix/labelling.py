@@ -26,9 +26,9 @@ from .arrow import (
 )
 from .engine.workspace import Workspace
 from .errors import require_columns
-from .keys import KeyIndex
+from .keys import KeyIndex, held_schema, key_columns
 from .options import Options
-from .query import Names, names_of
+from .query import Names, names_of, value_names
 from .schema import PARAMETERS, TRANSFORM, VARIABLE
 from .sources import open_source
 from .sources.source import Selection, Source
@@ -89,12 +89,10 @@ class Lookup:
     def __init__(self, fits: pa.Table, value: str, by: Sequence[str], data: pa.Schema) -> None:
         fits = of_variable(fits, value, by)
         self._by = by
-        self._types = [_matching_type(name, data.field(name).type, fits[name].type) for name in by]
-        self._index = KeyIndex(
-            pa.schema(zip(by, self._types, strict=True) if by else [("", pa.null())])
-        )
+        types = {name: _matching_type(name, data.field(name).type, fits[name].type) for name in by}
+        self._index = KeyIndex(held_schema(pa.schema(types)))
         batch = one_batch(fits)
-        ids = self._index.add(self._keys(batch))
+        ids = self._index.add(key_columns(batch, self._by))
         if len(self._index) < len(batch):
             others = [
                 name
@@ -111,12 +109,9 @@ class Lookup:
         self.fits = batch
         self.rules = Rules(self.fits)
 
-    def _keys(self, batch: pa.RecordBatch) -> list[pa.Array]:
-        return [batch.column(name) for name in self._by] or [pa.nulls(len(batch))]
-
     def find(self, batch: pa.RecordBatch) -> Ids:
         """Each row's position in `self.fits`, or -1."""
-        ids = self._index.find(self._keys(batch))
+        ids = self._index.find(key_columns(batch, self._by))
         return ids if self._rows is None else self._rows[ids]
 
 
@@ -137,10 +132,8 @@ class Request:
 
     @classmethod
     def of(cls, value: Names, by: Names | None, include: Names = ()) -> "Request":
-        if not names_of(value, "value"):
-            raise ValueError("value names no column")
         return cls(
-            names_of(value, "value"),
+            value_names(value),
             names_of(by, "by"),
             names_of(include, "include"),
             not isinstance(value, str),

@@ -12,13 +12,11 @@ from batchmix_kernels.transforms import transformed
 
 from .arrow import floats_of, repeated, require_number, text_array
 from .errors import require_columns
-from .keys import plain_schema
+from .keys import key_columns, plain_schema
 from .options import Options
 from .schema import VARIABLE, Results
 
 Names = str | Sequence[str]
-# With no key, this column of nulls makes all rows one group.
-NO_KEY = pa.field("", pa.null())
 
 
 def names_of(given: Names | None, argument: str) -> tuple[str, ...]:
@@ -32,6 +30,12 @@ def names_of(given: Names | None, argument: str) -> tuple[str, ...]:
         if names.count(name) > 1:
             raise ValueError(f"{argument} names the column {name!r} twice")
     return names  # type: ignore[return-value]
+
+
+def value_names(given: Names) -> tuple[str, ...]:
+    if not (names := names_of(given, "value")):
+        raise ValueError("value names no column")
+    return names
 
 
 def require_free_names(keys: Iterable[str], taken: Collection[str]) -> None:
@@ -59,11 +63,7 @@ class Query:
 
     @classmethod
     def of(cls, value: Names, by: Names | None, options: Options) -> "Query":
-        query = cls(
-            names_of(value, "value"), names_of(by, "by"), options, not isinstance(value, str)
-        )
-        if not query.values:
-            raise ValueError("value names no column")
+        query = cls(value_names(value), names_of(by, "by"), options, not isinstance(value, str))
         require_free_names(
             query.by, [*query.results.schema.names, *[VARIABLE] * query.has_variable]
         )
@@ -93,11 +93,12 @@ class Query:
 
     def rows(self, batch: pa.RecordBatch) -> Iterator[tuple[list[pa.Array], Floats, Floats]]:
         """The keys, values and weights of a batch, once for each value column."""
-        keys, weight = [batch.column(name) for name in self.by], self.options.weight
+        weight = self.options.weight
         weights = NO_FLOATS if weight is None else floats_of(batch.column(weight))
         for name in self.values:
-            own_keys = (
-                [*keys, repeated(text_array((name,)), len(batch))] if self.has_variable else keys
-            )
+            if self.has_variable:
+                keys = [*map(batch.column, self.by), repeated(text_array((name,)), len(batch))]
+            else:
+                keys = key_columns(batch, self.by)
             values = usable_rows(floats_of(batch.column(name)), weights, self.options.transform)
-            yield own_keys or [pa.nulls(len(batch))], values, weights
+            yield keys, values, weights

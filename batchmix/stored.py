@@ -23,6 +23,7 @@ from .engine.accumulator import Accumulator
 from .engine.job import Fits, Job
 from .engine.workers import Workers
 from .errors import require_columns
+from .keys import key_columns
 from .options import Options
 from .query import Query, require_free_names
 from .schema import VARIABLE, Results
@@ -148,7 +149,7 @@ def fitting(
     require_free_names(keys, results.schema.names)
 
     def feed(accumulator: Accumulator, batch: pa.RecordBatch) -> None:
-        columns = [batch.column(name) for name in keys] or [pa.nulls(len(batch))]
+        columns = key_columns(batch, keys)
         accumulator.add_runs(columns, of_digests(_digests(batch, keys, settings)))
 
     key_schema = pa.schema((name, stored.field(name).type) for name in keys)

@@ -10,12 +10,11 @@ import batchmix as bm
 
 from . import reference
 from .arrays import scikit_learn_height
-from .families import Array, Mixtures, varied
+from .families import PARAMETERS, Array, Mixtures, varied
 from .harness import Bench, report
 
 SHORT_COLUMNS = "Data", "Groups", "batchmix % short", "scikit-learn % short"
 _TESTS: list[dict[str, Any]] = [{}, {"equal_variance": True}, {"method": "moments"}]
-_PARAMETERS = "weight_low", "mean_low", "mean_high", "std_low", "std_high"
 
 
 def share_short(
@@ -31,7 +30,7 @@ def share_short(
             x
         ):
             continue
-        found = np.array([fit[name] for name in _PARAMETERS])
+        found = np.array([fit[name] for name in PARAMETERS])
         found[3:][found[3:] == 0] = found[
             3:
         ].max()  # A single value has no bound; give it the other's spread.
@@ -93,7 +92,7 @@ def _coverage() -> Iterator[tuple[object, ...]]:
     cut = bm.fit_moments(true.moments())["threshold"].to_numpy()
     for method in "likelihood", "moments":
         fits = bm.fit_array(x, method=method, std_errors=True)
-        pairs = zip((*_PARAMETERS, "threshold"), (*true, cut), strict=True)
+        pairs = zip((*PARAMETERS, "threshold"), (*true, cut), strict=True)
         yield (
             method,
             *(
@@ -114,6 +113,6 @@ def main(_: Bench) -> None:
     )
     report(
         "Per cent covered by 95% intervals, n = 1,500",
-        ("Method", *_PARAMETERS, "threshold"),
+        ("Method", *PARAMETERS, "threshold"),
         _coverage(),
     )

@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+PARAMETERS = "weight_low", "mean_low", "mean_high", "std_low", "std_high"
 V2_RATIO = (6 * 6**0.5 - 9) ** 0.25
 EXACT_FAMILIES = (
     "anywhere",
@@ -30,8 +31,7 @@ class Mixtures(NamedTuple):
 
     @classmethod
     def of_fits(cls, fits: pa.Table) -> "Mixtures":
-        names = "weight_low", "mean_low", "mean_high", "std_low", "std_high"
-        return cls(*(fits[name].to_numpy() for name in names))
+        return cls(*(fits[name].to_numpy() for name in PARAMETERS))
 
     def sample(self, random: np.random.Generator, n: int) -> Array:
         """(G, n) values."""

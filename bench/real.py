@@ -10,9 +10,9 @@ import pandas as pd
 import batchmix as bm
 
 from .accuracy import SHORT_COLUMNS, share_short
+from .families import PARAMETERS
 from .harness import Bench, report
 
-_PARAMETERS = "weight_low", "mean_low", "mean_high", "std_low", "std_high"
 _TABLES = {
     "prostate_expression": ("expression", "gene", None),
     "citeseq_pbmc": ("count", "protein", "log1p"),
@@ -33,7 +33,7 @@ def _published(folder: Path) -> Iterator[tuple[object, ...]]:
         return bm.fit(pd.read_csv(folder / f"{file}.csv"), value, **options)
 
     def named(*values: float) -> dict[str, float]:
-        return dict(zip(_PARAMETERS, values, strict=True))
+        return dict(zip(PARAMETERS, values, strict=True))
 
     faithful = fit("old_faithful", "waiting", equal_variance=True)
     yield _compare(

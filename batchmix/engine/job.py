@@ -14,9 +14,9 @@ from batchmix_kernels.ragged import NO_FLOATS, empty_runs
 from batchmix_kernels.runs import Runs, fit_block, of_values
 
 from ..arrow import text_array
-from ..keys import plain_schema
+from ..keys import held_schema, plain_schema
 from ..options import Options
-from ..query import NO_KEY, Query
+from ..query import Query
 from ..schema import Results
 from .accumulator import Accumulator
 from .summary import Summary
@@ -76,7 +76,7 @@ class Job:
     @property
     def held_keys(self) -> pa.Schema:
         """The keys as summaries hold them."""
-        return plain_schema(self.keys) if len(self.keys) else pa.schema([NO_KEY])
+        return held_schema(self.keys)
 
     @property
     def schema(self) -> pa.Schema:

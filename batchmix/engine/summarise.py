@@ -21,6 +21,12 @@ _SMALL_BATCH = BATCH_ROWS // 8
 def _evened(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     """Join small batches, since each costs some Python."""
     plain = pa.schema((field.name, plain_type(field.type)) for field in schema)
+
+    def joined(parts: list[pa.RecordBatch]) -> pa.RecordBatch:
+        if len(parts) == 1:
+            return parts[0]
+        return pa.concat_batches([convert_all(part, plain) for part in parts])
+
     small: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
@@ -30,14 +36,10 @@ def _evened(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa
             small.append(batch)
             rows += len(batch)
         if rows >= BATCH_ROWS // 2:
-            yield pa.concat_batches([convert_all(part, plain) for part in small])
+            yield joined(small)
             small, rows = [], 0
     if small:
-        yield (
-            small[0]
-            if len(small) == 1
-            else pa.concat_batches([convert_all(part, plain) for part in small])
-        )
+        yield joined(small)
 
 
 def summaries(

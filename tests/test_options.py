@@ -1,0 +1,60 @@
+"""Bad calls, and the limit on memory."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import batchmix as bm
+from batchmix.machine import available_memory
+from batchmix.options import Options
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (("latncy", "k"), {}, "no column 'latncy'.*did you mean 'latency'"),
+        (("text", "k"), {}, "'text' holds text"),
+        (("latency", "mean"), {}, "'mean' has the name of a result column"),
+        (("latency", "lists"), {}, "group by its parts"),
+        (("latency", ["k", "k"]), {}, "twice"),
+        (([], "k"), {}, "names no column"),
+        ((3, "k"), {}, "takes a column's name"),
+        (("latency",), {"weight": "k"}, "must not be negative"),
+        (("latency",), {"methd": "moments"}, "did you mean 'method'"),
+        (("latency",), {"method": "moment"}, "did you mean 'moments'"),
+        (("latency",), {"transform": "sqrt"}, "unknown transform"),
+        (("latency",), {"cells": 2}, "cells must be"),
+        (("latency",), {"threads": 0}, "threads must be"),
+        (("latency",), {"min_count": np.nan}, "min_count must be"),
+        (("latency",), {"equal_variance": "no"}, "True or False"),
+        (("latency",), {"memory_limit": "lots"}, "500MB"),
+        (("latency",), {"filter": "k > 1"}, "pyarrow expression or a list"),
+        (("latency",), {"filter": [("kk", ">", 1)]}, "did you mean 'k'"),
+        (("latency",), {"filter": [("k", ">", "soon")]}, "cannot compare"),
+        (("latency",), {"filter": pc.field("nope") > 1}, "cannot filter by.*nope"),
+    ],
+)
+def test_bad_calls_name_their_cause(arguments, options, message):
+    table = pa.table({"k": [-1], "latency": [1.0], "text": ["1"], "mean": [1], "lists": [[1]]})
+    with pytest.raises((ValueError, TypeError), match=message):
+        bm.fit(table, *arguments, **options)
+
+
+def test_memory_sizes():
+    sizes = [
+        Options(memory_limit=size).memory_bytes for size in ("500MB", "1.5 GiB", "64k", 1000, "77")
+    ]
+    assert sizes == [500_000_000, 3 * 2**29, 64_000, 1000, 77]
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/job/task", "job/memory.max"), ("4:memory:/hidden", "memory/memory.limit_in_bytes")],
+)
+def test_a_containers_limit_is_respected(tmp_path, line, file):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text("123456789\n")
+    (tmp_path / "memory.max").write_text("max\n")
+    (tmp_path / "cgroup").write_text(line)
+    assert available_memory(tmp_path / "cgroup", tmp_path) == 123_456_789
