@@ -34,4 +34,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "spark"]
+    """Without `spark`, which `help` and editors would import."""
+    return list(__all__)

@@ -1,74 +1,189 @@
-"""The calls that take tables. Each checks its arguments and hands over to the engine that fits."""
+"""The calls that take tables. Each checks its arguments and hands over to its data's backend."""
 
-import importlib
 from collections.abc import Mapping
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, Unpack, overload
 
 import pyarrow as pa
 
-from . import local, stored
-from .engine import pipeline
-from .engine.job import Job
-from .labelling import Request
-from .options import NOT_ON_CLUSTERS, OF_THE_FIT, Options
-from .query import Names, Query, names_of
-from .sources import frames
+from .backends import Backend, backend_for
+from .spec.keywords import (
+    FitOptions,
+    PredictOptions,
+    SummarizeOptions,
+    SummaryFitOptions,
+    names_in,
+    takes,
+)
+from .spec.options import Options
+from .spec.query import Names, Query, names_of
+from .tasks.fit import FitRows
+from .tasks.predict import Request
+from .tasks.summaries import FitSummaries, SummarizeRows
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.figure import Figure
 
-_CLUSTERS = {"pyspark": "spark", "dask": "dask"}
+
+class _Frame(Protocol):
+    """What pandas, polars, Spark and Dask frames have, and Arrow data does not."""
+
+    @property
+    def dtypes(self) -> Any: ...
+    @property
+    def head(self) -> Any: ...
 
 
-def fit(data: Any, value: Names, by: Names | None = None, **options: Any) -> Any:
-    """Fit one two-normal mixture per group.
+Frame = TypeVar("Frame", bound=_Frame)
+
+
+@overload
+def fit(
+    data: "pl.LazyFrame", value: Names, by: Names | None = None, **options: Unpack[FitOptions]
+) -> "pl.DataFrame": ...
+@overload
+def fit(
+    data: Frame, value: Names, by: Names | None = None, **options: Unpack[FitOptions]
+) -> Frame: ...
+@overload
+def fit(
+    data: object, value: Names, by: Names | None = None, **options: Unpack[FitOptions]
+) -> pa.Table: ...
+@takes(FitOptions)
+def fit(data: Any, value: Names, by: Names | None = None, **options: Unpack[FitOptions]) -> Any:
+    """Say of each group whether it holds two populations, what they are, and where to cut.
 
     Args:
         data: A parquet file, folder, pattern or URI, or a list of them; an Arrow table, dataset or
             stream; or a pandas, polars, Spark or Dask frame.
         value: The numeric column to fit. A list fits each, and adds the key `variable`.
         by: The key column or columns. None makes all rows one group.
-        **options: `method`, `weight`, `equal_variance`, `transform`, `filter`, `min_count`,
-            `std_errors`, `cells`, `threads`, `memory_limit` and `progress`; see the reference.
 
     Returns:
         One row per group: the keys, `status`, the mixture, `threshold` and measures of
         separation. A frame gives a frame of its own library, and anything else an Arrow table.
         Local results are sorted by key; those of Spark and Dask are lazy and unsorted.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> rows = pa.table({"lamp": ["hall"] * 40, "watts": [0, 60] * 20})
+        >>> fit(rows, "watts", by="lamp").select(["lamp", "threshold"]).to_pylist()
+        [{'lamp': 'hall', 'threshold': 30.0}]
     """
-    return _from_rows(data, Query.of(value, by, _options(data, options, "fit")), Job.of_rows)
+    inputs, backend = _inputs(data)
+    checked = _checked(options, "fit", FitOptions, backend)
+    return backend.aggregate(inputs, FitRows(Query.of(value, by, checked)))
 
 
-def summarize(data: Any, value: Names, by: Names | None = None, **options: Any) -> Any:
-    """One mergeable summary per group, as a table that can be stored and later fitted.
+@overload
+def summarize(
+    data: "pl.LazyFrame", value: Names, by: Names | None = None, **options: Unpack[SummarizeOptions]
+) -> "pl.DataFrame": ...
+@overload
+def summarize(
+    data: Frame, value: Names, by: Names | None = None, **options: Unpack[SummarizeOptions]
+) -> Frame: ...
+@overload
+def summarize(
+    data: object, value: Names, by: Names | None = None, **options: Unpack[SummarizeOptions]
+) -> pa.Table: ...
+@takes(SummarizeOptions)
+def summarize(
+    data: Any, value: Names, by: Names | None = None, **options: Unpack[SummarizeOptions]
+) -> Any:
+    """Reduce each group to a summary that can be stored, merged with others and fitted later.
 
-    The arguments are those of `fit`, less the options that only the fit itself depends on.
+    Args:
+        data: As for `fit`.
+        value: The numeric column to summarise, or a list of them.
+        by: The finest keys that a later fit will need.
+
+    Returns:
+        One row per group, in a table of the same kind as `fit` gives.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> summarize(pa.table({"watts": [0, 60, None]}), "watts")["n"].to_pylist()
+        [2]
     """
-    checked = _options(data, options, "summarize", OF_THE_FIT)
-    return _from_rows(data, Query.of(value, by, checked), stored.summarizing)
+    inputs, backend = _inputs(data)
+    checked = _checked(options, "summarize", SummarizeOptions, backend)
+    return backend.aggregate(inputs, SummarizeRows(Query.of(value, by, checked)))
 
 
-def fit_summaries(summaries: Any, by: Names | None = None, **options: Any) -> Any:
+@overload
+def fit_summaries(
+    summaries: "pl.LazyFrame", by: Names | None = None, **options: Unpack[SummaryFitOptions]
+) -> "pl.DataFrame": ...
+@overload
+def fit_summaries(
+    summaries: Frame | list[Frame], by: Names | None = None, **options: Unpack[SummaryFitOptions]
+) -> Frame: ...
+@overload
+def fit_summaries(
+    summaries: object, by: Names | None = None, **options: Unpack[SummaryFitOptions]
+) -> pa.Table: ...
+@takes(SummaryFitOptions)
+def fit_summaries(
+    summaries: Any, by: Names | None = None, **options: Unpack[SummaryFitOptions]
+) -> Any:
     """Merge summaries and fit them, without reading the rows again.
+
+    The weights, `transform` and `cells` are those of the summaries.
 
     Args:
         summaries: A result of `summarize`, the path of one, or a list of either.
         by: The keys to roll up to. None keeps them all, and `[]` pools everything.
-        **options: As for `fit`. The weights, `transform` and `cells` are those of the summaries.
+
+    Returns:
+        What `fit` would give on the rows.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> days = [summarize(pa.table({"watts": [w] * 20}), "watts") for w in (0, 60)]
+        >>> fit_summaries(days)["threshold"].to_pylist()
+        [30.0]
     """
+    inputs, backend = _inputs(summaries)
+    checked = _checked(options, "fit_summaries", SummaryFitOptions, backend)
     keys = None if by is None else names_of(by, "by")
-    several = list(summaries) if isinstance(summaries, list | tuple) and summaries else [summaries]
-    _options(several[0], options, "fit_summaries", ("weight",))
-    if cluster := _cluster(several[0]):
-        return cluster.fit_summaries(several, keys, options)
-    source, job = local.plan_summaries(summaries, keys, options)
-    one_library = len({frames.library_of(one) for one in several}) == 1
-    return frames.like(
-        several[0] if one_library else None, pipeline.run(source, job), job.keys.names
-    )
+    return backend.aggregate(inputs, FitSummaries(keys, checked, dict(options)))
 
 
+@overload
+def predict(
+    data: "pl.LazyFrame",
+    fits: Any,
+    value: Names,
+    by: Names | None = None,
+    *,
+    fallback: Any = None,
+    include: Names = (),
+    **options: Unpack[PredictOptions],
+) -> "pl.DataFrame": ...
+@overload
+def predict(
+    data: Frame,
+    fits: Any,
+    value: Names,
+    by: Names | None = None,
+    *,
+    fallback: Any = None,
+    include: Names = (),
+    **options: Unpack[PredictOptions],
+) -> Frame: ...
+@overload
+def predict(
+    data: object,
+    fits: Any,
+    value: Names,
+    by: Names | None = None,
+    *,
+    fallback: Any = None,
+    include: Names = (),
+    **options: Unpack[PredictOptions],
+) -> pa.Table: ...
+@takes(PredictOptions)
 def predict(
     data: Any,
     fits: Any,
@@ -77,8 +192,9 @@ def predict(
     *,
     fallback: Any = None,
     include: Names = (),
+    **options: Unpack[PredictOptions],
 ) -> Any:
-    """The rows of `data`, in order, with `p_high` and `is_high` from their group's fit.
+    """Label each row as low or high, by its group's fit.
 
     Args:
         data: As for `fit`.
@@ -87,42 +203,55 @@ def predict(
         by: The keys of `fits`.
         fallback: A fit on fewer of the keys, used where a group has no threshold.
         include: Columns of `fits` to copy to each row, such as `status`.
+
+    Returns:
+        The rows of `data`, in order, with `p_high` and `is_high`. Both are null without a cut.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> fits = fit(pa.table({"watts": [0, 60] * 20}), "watts")
+        >>> predict(pa.table({"watts": [2, 55]}), fits, "watts")["is_high"].to_pylist()
+        [False, True]
     """
-    request = Request.of(value, by, include)
-    if cluster := _cluster(data):
-        return cluster.predict(data, fits, fallback, request)
-    if frames.library_of(data):
-        return local.labelled_frame(data, fits, fallback, request, Options())
-    return pa.concat_tables(list(local.labelled(data, fits, fallback, request, Options())))
+    backend = backend_for(data)
+    checked = _checked(options, "predict", PredictOptions, backend)
+    return backend.predict(data, fits, fallback, Request.of(value, by, include), checked)
 
 
 def plot(
     data: Any, fits: Any, value: Names, by: Names | None = None, *, weight: str | None = None
 ) -> "Figure":
-    """For each of the first 24 fits: the histogram, both components, their sum and the threshold.
+    """Draw the first 24 fits, each over its group's histogram. This needs the `plot` extra.
 
-    To choose the groups, filter `fits`. Give `weight` if they were fitted with one. This needs the
-    `plot` extra.
+    Args:
+        data: Local rows, as for `fit`.
+        fits: A result of `fit`, or the path of one. Filter or sort it to choose the groups.
+        value: The column that was fitted, or a list of them.
+        by: The keys of `fits`.
+        weight: The column of weights, if the fits had one.
+
+    Returns:
+        A matplotlib figure.
+
+    Example:
+        >>> import pyarrow as pa
+        >>> rows = pa.table({"watts": [0, 60] * 20})
+        >>> len(plot(rows, fit(rows, "watts"), "watts").axes)
+        1
     """
-    from .plotting import figure
+    from .tasks.plot import figure
 
     return figure(data, fits, Request.of(value, by), weight)
 
 
-def _cluster(data: Any) -> ModuleType | None:
-    adapter = _CLUSTERS.get(frames.library_of(data) or "")
-    return importlib.import_module(f".{adapter}", __package__) if adapter else None
+def _inputs(data: Any) -> tuple[list[Any], Backend]:
+    inputs = list(data) if isinstance(data, list | tuple) and data else [data]
+    backend = backend_for(inputs[0])
+    if any(backend_for(other) is not backend for other in inputs):
+        raise TypeError("a list of inputs must be all local, all on Spark or all on Dask")
+    return inputs, backend
 
 
-def _options(
-    data: Any, given: Mapping[str, Any], call: str, refused: tuple[str, ...] = ()
-) -> Options:
-    if engine := _CLUSTERS.get(frames.library_of(data) or ""):
-        return Options.of(given, f"{call} on {engine.title()}", (*refused, *NOT_ON_CLUSTERS))
-    return Options.of(given, call, refused)
-
-
-def _from_rows(data: Any, query: Query, planner: local.Planner) -> Any:
-    if cluster := _cluster(data):
-        return cluster.from_rows(data, query, planner)
-    return frames.like(data, pipeline.run(*local.plan_rows(data, query, planner)), query.by)
+def _checked(given: Mapping[str, Any], call: str, keywords: type, backend: Backend) -> Options:
+    accepted = [name for name in names_in(keywords) if name not in backend.refused]
+    return Options.of(given, call + backend.place, accepted)

@@ -1,29 +1,37 @@
 """The calls that take arrays. Each returns its rows in the order of the input."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from batchmix_kernels import columns as c
-from batchmix_kernels import eigen, given_moments
-from batchmix_kernels.jit import Matrix
+from batchmix_kernels.compiler.jit import Matrix
+from batchmix_kernels.model import columns as c
+from batchmix_kernels.moment_fit import eigen, given_moments
+from batchmix_kernels.solve import untransform_cuts
 
-from .arrow import from_numpy, text_array
+from .columnar.arrow import from_numpy, text_array
 from .engine.in_order import fit_groups
-from .engine.job import warn_of_domain
 from .engine.workers import Workers
-from .layouts import groups_of, numbers
-from .options import Options
-from .schema import ROWS, Results
+from .errors import warn_of_domain
+from .sources.layouts import groups_of, numbers
+from .spec.keywords import ArrayOptions, MomentOptions, names_in, takes
+from .spec.options import Options
+from .spec.results import Results
 
 _BLOCK_ROWS = 8192
 _PARAMETERS = ("weight_low", "mean_low", "mean_high", "std_low", "std_high")
 
 
+@takes(ArrayOptions)
 def fit_array(
-    x: Any, *, axis: int = -1, offsets: ArrayLike | None = None, weight: Any = None, **options: Any
+    x: Any,
+    *,
+    axis: int = -1,
+    offsets: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    **options: Unpack[ArrayOptions],
 ) -> pa.Table:
     """Fit one mixture per group of an array.
 
@@ -33,29 +41,44 @@ def fit_array(
         axis: The axis along which a group's values lie; 0 makes each column a group.
         offsets: With a 1-D `x`, group i is `x[offsets[i]:offsets[i + 1]]`.
         weight: Frequency weights: of the shape of `x`, or one for each position along `axis`.
-        **options: As for `fit`.
+
+    Returns:
+        An Arrow table with one row per group, in the order of the input.
+
+    Example:
+        >>> fit_array([[0, 60] * 20, [5] * 40])["status"].to_pylist()
+        ['degenerate', 'constant']
     """
-    checked = Options.of(options, "fit_array", refused=("filter", "memory_limit"))
+    checked = Options.of(options, "fit_array", names_in(ArrayOptions))
     groups = groups_of(x, axis, offsets, weight, checked.transform)
-    fits = fit_groups(groups, checked)
+    results = Results(checked.model, weight is not None)
+    fits = fit_groups(groups, results, checked)
     if checked.transform:
         warn_of_domain(int(fits[c.N_OUT_OF_DOMAIN].sum()), checked.transform)
-    return Results(checked.model, weight is not None).table(fits)
+    return results.table(fits)
 
 
-def fit_moments(moments: ArrayLike, n: ArrayLike | None = None, **options: Any) -> pa.Table:
-    """The moment fit, from moments computed elsewhere.
+@takes(MomentOptions, method="moments")
+def fit_moments(
+    moments: ArrayLike, n: ArrayLike | None = None, **options: Unpack[MomentOptions]
+) -> pa.Table:
+    """The moment fit, from moments computed elsewhere, after any `transform`.
 
     Args:
         moments: (G, 6): the mean, then the central moments 2 to 6 with divisor n.
         n: The size of the groups, or of each. Without it there is no `p_value`.
-        **options: `equal_variance`, `min_count`, `std_errors`, `threads`, and the `transform`
-            that the moments were computed after.
+
+    Returns:
+        An Arrow table with one row per group, in the order of the input.
+
+    Example:
+        >>> fit = fit_moments([[0, 5, 0, 43, 0, 499]]).to_pylist()[0]
+        >>> round(fit["mean_high"], 6), round(fit["std_high"], 6)
+        (2.0, 1.0)
     """
-    refused = "weight", "filter", "cells", "memory_limit", "progress"
-    checked = Options.of({"method": "moments", **options}, "fit_moments", refused)
+    checked = Options.of({"method": "moments", **options}, "fit_moments", names_in(MomentOptions))
     if checked.method != "moments":
-        raise ValueError("moments alone cannot give the likelihood; leave method out")
+        raise ValueError("moments alone can be fitted only by moments; leave method out")
     if n is None and checked.std_errors:
         raise ValueError("std_errors needs n")
     rows, sizes = _moment_rows(moments), numbers(np.nan if n is None else n, "n").astype(np.float64)
@@ -64,7 +87,9 @@ def fit_moments(moments: ArrayLike, n: ArrayLike | None = None, **options: Any) 
     sizes = np.broadcast_to(sizes, len(rows))
 
     def fit(block: slice) -> Matrix:
-        return given_moments.fit_given(rows[block], sizes[block], checked.model)
+        fits = given_moments.fit_given(rows[block], sizes[block], checked.model)
+        untransform_cuts(fits, checked.model)
+        return fits
 
     fits = np.hstack(list(Workers(checked.thread_count).map(fit, _blocks(len(rows)))))
     return Results(checked.model, weighted=False).table(fits)
@@ -75,6 +100,10 @@ def solutions(moments: ArrayLike) -> pa.Table:
 
     `residual` is the solution's central moment less the given one, in the moment that its system
     leaves out: the sixth for S1 and the fifth for S2. Each system's best solution comes first.
+
+    Example:
+        >>> solutions([[0, 1, 0.6, 2.2, 2.7, 8.0]]).column_names[:3]
+        ['index', 'system', 'weight_low']
     """
     rows, tables = _moment_rows(moments), []
     for block in _blocks(len(rows)):
@@ -83,7 +112,7 @@ def solutions(moments: ArrayLike) -> pa.Table:
             order = np.argsort(abs(residual))
             columns = {"index": from_numpy(index[order] + block.start)}
             columns["system"] = pa.repeat(text_array(c.SYSTEMS)[system], len(index))
-            columns |= {name: from_numpy(fits[ROWS[name], order]) for name in _PARAMETERS}
+            columns |= {name: from_numpy(fits[c.ROWS[name], order]) for name in _PARAMETERS}
             tables.append(pa.table(columns | {"residual": from_numpy(residual[order])}))
     return pa.concat_tables(tables).sort_by("index")
 
@@ -100,8 +129,14 @@ def companion_eigvals(
     Returns:
         (G, degree), in no particular order. A row that is not finite, or whose leading coefficient
         is zero, gives NaN.
+
+    Example:
+        >>> sorted(companion_eigvals([[1, -3, 2]])[0].real.round(9).tolist())
+        [1.0, 2.0]
     """
-    workers = Workers(Options.of({"threads": threads}, "companion_eigvals").thread_count)
+    workers = Workers(
+        Options.of({"threads": threads}, "companion_eigvals", ["threads"]).thread_count
+    )
     rows = numbers(coefficients, "coefficients")
     if rows.ndim != 2 or not 2 <= rows.shape[1] <= eigen.MAX_DEGREE + 1:
         limits = f"(G, degree + 1) with a degree from 1 to {eigen.MAX_DEGREE}"

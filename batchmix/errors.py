@@ -1,6 +1,10 @@
 """Messages that name a cause and a cure."""
 
 import difflib
+import itertools
+import sys
+import traceback
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 
 _MOST_NAMES_LISTED = 12
@@ -21,3 +25,20 @@ def require_columns(wanted: Iterable[str], present: Sequence[str], place: str = 
             raise ValueError(f"no column {name!r} in {place}; {suggestion(name, present)}")
         if present.count(name) > 1:
             raise ValueError(f"{place} has several columns named {name!r}; rename all but one")
+
+
+def warn(message: str) -> None:
+    """Warn at the first line outside batchmix, which is the caller's."""
+    frames = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    inside = itertools.takewhile(lambda name: name.partition(".")[0] == __package__, frames)
+    warnings.warn(message, stacklevel=len(list(inside)) + 1)
+
+
+def warn_of_domain(rows: int, transform: str | None) -> None:
+    if rows:
+        warn(
+            f"{rows:,} values lie outside the domain of {transform} and were skipped "
+            "(see n_out_of_domain); log1p takes zeros, and asinh takes any value"
+        )

@@ -22,8 +22,8 @@ MEASURES = (
     "stability",
     "clusters",
 )
-# These need --data, or rewrite files of the project, so they run only when named.
-OTHERS = ("real", "figures", "calibrate")
+# These need --data or the history, or rewrite files of the project, so they run only when named.
+OTHERS = ("real", "release", "outrun", "figures", "calibrate")
 
 
 def main() -> None:
@@ -37,8 +37,8 @@ def main() -> None:
     names = given.names or [*MEASURES, *(["real"] if given.data else [])]
     if unknown := set(names).difference(MEASURES, OTHERS):
         parser.error(f"unknown benchmark: {', '.join(unknown)}")
-    if "real" in names and not given.data:
-        parser.error("real needs --data")
+    if not given.data and (needy := {"real", "release"}.intersection(names)):
+        parser.error(f"{needy.pop()} needs --data")
     cpu = cpuinfo.get_cpu_info()
     vectors = "AVX-512" if "avx512f" in cpu["flags"] else "no AVX-512"
     print(f"{cpu['brand_raw']} (family {cpu.get('family')}), {os.cpu_count()} cores, {vectors}")

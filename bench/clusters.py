@@ -12,9 +12,10 @@ from pyspark.sql import functions as sql
 
 import batchmix as bm
 from batchmix.engine import shuffle
-from batchmix.engine.job import Job
-from batchmix.options import Options
-from batchmix.query import Query
+from batchmix.sources import open_source
+from batchmix.spec.options import MethodName, Options
+from batchmix.spec.query import Query
+from batchmix.tasks.fit import FitRows
 
 from .harness import Bench, agree, race, report, rows_of
 from .tables import POWER_SUMS
@@ -91,15 +92,18 @@ def _rows(folder: str) -> Iterator[tuple[object, ...]]:
     yield from _spark(folder)
 
 
-def _task_costs(rows_per_group: int, method: str) -> tuple[object, ...]:
+def _task_costs(rows_per_group: int, method: MethodName) -> tuple[object, ...]:
     table = rows_of(4_000_000, 4_000_000 // rows_per_group)
-    job = Job.of_rows(Query.of("v", "k", Options(method=method)), table.schema)
+    plan = FitRows(Query.of("v", "k", Options(method=method)))
 
     def send() -> list[pa.RecordBatch]:
-        return list(shuffle.send(job, table.to_batches(2**17), table.schema, 1))
+        return list(shuffle.send(plan, open_source(table, plan.selection), 1))
 
-    parcels = [parcel.as_py() for batch in send() for parcel in batch["parcel"]]
-    sending, receiving = race(send, lambda: list(shuffle.receive(job, parcels)), rounds=2)
+    sent = send()
+    parcels = [parcel.as_py() for batch in sent for parcel in batch["parcel"]]
+    sending, receiving = race(
+        send, lambda: list(shuffle.receive(plan, table.schema, sent)), rounds=2
+    )
     groups = len(table) / rows_per_group
     return (
         method,

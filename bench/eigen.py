@@ -4,9 +4,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import batchmix as bm
-from batchmix_kernels.jit import kernel
-from batchmix_kernels.polynomials import monfrini_p12, pearson_nonic
-from batchmix_kernels.simd import REGISTER_LANES, total, vectors_of
+from batchmix_kernels.compiler.jit import kernel
+from batchmix_kernels.compiler.simd import REGISTER_LANES, total, vectors_of
+from batchmix_kernels.moment_fit.polynomials import monfrini_p12, pearson_nonic
 
 from .families import Array, rebuilt_error, sample_moments, varied
 from .harness import Bench, race, report

@@ -97,3 +97,8 @@ def report(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]])
     for rows_part in ([columns, ["---"] * len(columns)], rows):
         for row in rows_part:
             print("|", " | ".join(map(text, row)), "|", flush=True)
+
+
+def prefer_packages_in(folder: Path) -> None:
+    """Call this before batchmix is imported."""
+    sys.path[:0] = [str(folder), str(folder / "kernels")]

@@ -13,7 +13,7 @@ from .accuracy import SHORT_COLUMNS, share_short
 from .families import PARAMETERS
 from .harness import Bench, report
 
-_TABLES = {
+_TABLES: dict[str, tuple[str, str, Any]] = {
     "prostate_expression": ("expression", "gene", None),
     "citeseq_pbmc": ("count", "protein", "log1p"),
     "crispr_guides": ("count", "guide", "log"),
@@ -91,6 +91,7 @@ def _optima(folder: Path) -> Iterator[tuple[object, ...]]:
 
 def _statuses(folder: Path) -> Iterator[tuple[object, ...]]:
     for file, (value, by, transform) in _TABLES.items():
+        method: Any
         for method in "likelihood", "moments":
             fits = bm.fit(
                 folder / f"{file}.parquet", value, by, transform=transform, method=method

@@ -1,4 +1,4 @@
-"""Runs the examples in a page of the manual."""
+"""Partials the examples in a page of the manual."""
 
 import doctest
 import re

@@ -5,7 +5,7 @@ import functools
 import pytest
 import sympy as sp
 
-from batchmix_kernels import polynomials
+from batchmix_kernels.moment_fit import polynomials
 
 p, d, z, x, s, a, k4, k5, k6, t = sp.symbols("p d z x s a k4 k5 k6 t")
 
@@ -46,7 +46,7 @@ def equations():
 
 
 def test_cumulants():
-    ours = python(polynomials.cumulants)(p, d, z)
+    ours = python(polynomials.mixture_cumulants)(p, d, z)
     assert [sp.expand(one - other) for one, other in zip(ours, cumulants(), strict=True)] == [0] * 4
 
 

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from batchmix_kernels import columns as c
-from batchmix_kernels import digest, solve
-from batchmix_kernels.ragged import NO_FLOATS, Ragged
-from batchmix_kernels.running import RunningMoments
-from batchmix_kernels.runs import of_digests, of_values
+from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged
+from batchmix_kernels.inference.one_normal import standardise
+from batchmix_kernels.model import columns as c
+from batchmix_kernels.summary import digest
+from batchmix_kernels.summary.partials import of_digests, of_values
+from batchmix_kernels.summary.running import RunningMoments
 
 from .support import mixture
 
@@ -123,7 +124,7 @@ def test_moments_keep_nine_digits(random, route, change):
     deviations = values - values[1]
     deviations -= math.fsum(deviations) / len(values)
     m2, *higher = (math.fsum(deviations**k) / len(values) for k in range(2, 7))
-    fits, samples = solve.standardise(route(values), 0)
+    fits, samples = standardise(route(values), 0)
     a, k4, k5, k6 = samples[0]
     found = a, k4 + 3, k5 + 10 * a, k6 + 15 * (k4 + 3) + 10 * a * a - 30
     np.testing.assert_allclose(
@@ -136,5 +137,5 @@ def test_moments_keep_nine_digits(random, route, change):
 
 @pytest.mark.parametrize("route", [row_by_row, lambda x: condensed(x, 256)])
 def test_unusable_values_are_skipped_and_counted(route):
-    fits, _ = solve.standardise(route(np.array([np.nan, 1, np.inf, 2, -np.inf, 6])), 0)
+    fits, _ = standardise(route(np.array([np.nan, 1, np.inf, 2, -np.inf, 6])), 0)
     assert fits[[c.N, c.N_MISSING, c.MEAN], 0].tolist() == [3, 3, 3]

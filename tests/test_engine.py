@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import batchmix as bm
-from batchmix import local
+from batchmix.backends import local
 from batchmix.engine import pipeline, summarise
-from batchmix.engine.job import Job
 from batchmix.engine.workers import SharedReaders, Workers
 from batchmix.engine.workspace import Workspace
-from batchmix.options import Options
-from batchmix.query import Query
+from batchmix.spec.options import Options
+from batchmix.spec.query import Query
+from batchmix.tasks.fit import FitRows
 
 from .support import assert_same, grouped, mixture
 
@@ -88,7 +88,7 @@ def test_spilled_results_stream_in_order(random, spills, tmp_path, kind):
         {"k": keys, "j": random.integers(0, 2, 400_000), "v": mixture(random, 400_000)}
     )
     query = Query.of("v", ["k", "j"], Options(memory_limit="4MB"))
-    parts = list(pipeline.stream(*local.plan_rows(table, query, Job.of_rows)))
+    parts = list(pipeline.stream(*local.opened(table, FitRows(query))))
     assert len(spills) > 10
     assert max(map(len, parts)) < 10_000
     assert not list(tmp_path.iterdir())

@@ -1,10 +1,14 @@
 """p-values, standard errors, thresholds and the shape of the density."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 import batchmix as bm
+from batchmix_kernels.inference import significance
+from bench import calibrate
 from bench.families import Mixtures, varied
 
 from .support import PARAMETERS, fit_one, mixture
@@ -111,3 +115,8 @@ def test_threshold_and_separation_agree_with_their_definitions(random):
         rises = np.flatnonzero(np.diff(np.sign(log_odds(grid))) > 0)
         expected = optimize.brentq(log_odds, *grid[rises[0] :][:2]) if len(rises) else None
         assert fit["threshold"] == pytest.approx(expected)
+
+
+def test_the_table_of_p_values_was_made_with_this_fitter():
+    stored = json.loads(significance.TABLE.read_text())["fingerprint"]
+    np.testing.assert_allclose(calibrate.fingerprint(), stored, rtol=3e-3, err_msg="run calibrate")

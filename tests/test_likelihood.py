@@ -16,9 +16,9 @@ from .support import fit_one, mixture, parameters
 def lost(x, fit, start=None):
     """How far below the optimum on the raw rows a fit is."""
     found = np.array(parameters(fit))
-    return reference.em(x, found if start is None else np.array(start))[
-        0
-    ] - reference.log_likelihood(x, found)
+    best, _ = reference.em(x, found if start is None else np.array(start))
+    assert best > -np.inf, "the reference collapsed, so it says nothing"
+    return best - reference.log_likelihood(x, found)
 
 
 @pytest.mark.parametrize("equal_variance", [False, True])

@@ -1,15 +1,17 @@
+import doctest
 import re
 
 import pytest
 
 import batchmix as bm
-from batchmix import schema, stored
 from batchmix.cli.arguments import parser
-from batchmix.options import NAMES
-from batchmix_kernels.columns import STATUSES
-from batchmix_kernels.solve import Model
+from batchmix.spec.options import NAMES
+from batchmix.tasks import summary_format
+from batchmix_kernels.model.columns import STATUSES, TABLE
 
 from .manual import PAGES, ROOT, run_examples
+
+REFERENCE = (ROOT / "docs" / "reference.md").read_text()
 
 
 # The page on clusters runs with the other tests that need Spark.
@@ -26,20 +28,29 @@ def test_links_lead_somewhere():
 
 
 def test_the_reference_is_complete():
-    text = (ROOT / "docs" / "reference.md").read_text()
-    columns = [
-        n
-        for likelihood in (False, True)
-        for n in schema.Results(Model(likelihood, transform="log"), True).schema.names
-    ]
+    named = set(re.findall(r"`(\w+)[`(]", REFERENCE))
     commands = re.findall(r"^    (\w+)", parser().format_help(), re.MULTILINE)
-    assert [
-        name
-        for name in (*bm.__all__, *NAMES, *STATUSES, *columns, *commands)
-        if f"`{name}" not in text
-    ] == []
+    assert {*bm.__all__, *NAMES, *STATUSES, *commands} - named == set()
+
+
+def test_the_reference_lists_the_declared_columns():
+    def row(column):
+        given = [f"`{name}`" for name in (*column.methods, column.needs) if name]
+        return f"| `{column.name}` | {', '.join(given)} | {column.meaning} |"
+
+    table = "\n".join(map(row, TABLE))
+    assert table in REFERENCE, table
 
 
 def test_the_stored_format_is_documented():
-    text = (ROOT / "docs" / "summaries.md").read_text()
-    assert [name for name in stored.COLUMNS if name.rstrip("123456") not in text] == []
+    named = re.findall(r"`(\w+)`", (ROOT / "docs" / "summaries.md").read_text())
+    assert set(summary_format.COLUMNS) - set(named) == {f"summary_sum{k}" for k in range(2, 6)}
+
+
+@pytest.mark.parametrize("name", bm.__all__)
+def test_each_call_has_an_example_that_runs(name):
+    (example,) = doctest.DocTestFinder().find(
+        getattr(bm, name), globs={n: getattr(bm, n) for n in bm.__all__}
+    )
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted > failed == 0

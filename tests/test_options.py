@@ -1,13 +1,22 @@
 """Bad calls, and the limit on memory."""
 
+import dataclasses
+import inspect
+import subprocess
+import sys
+import typing
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
 import batchmix as bm
-from batchmix.machine import available_memory
-from batchmix.options import Options
+from batchmix.spec.keywords import FitOptions
+from batchmix.spec.machine import available_memory
+from batchmix.spec.options import NAMES, Options, TransformName
+from batchmix_kernels.solve import METHODS
+from batchmix_kernels.summary.transforms import TRANSFORMS
 
 
 @pytest.mark.parametrize(
@@ -58,3 +67,19 @@ def test_a_containers_limit_is_respected(tmp_path, line, file):
     (tmp_path / "memory.max").write_text("max\n")
     (tmp_path / "cgroup").write_text(line)
     assert available_memory(tmp_path / "cgroup", tmp_path) == 123_456_789
+
+
+def test_signatures_show_each_option_with_its_default():
+    parameters = inspect.signature(bm.fit).parameters
+    assert {name: parameters[name].default for name in NAMES} == dataclasses.asdict(Options())
+    assert typing.get_type_hints(FitOptions) == typing.get_type_hints(Options)
+    assert typing.get_args(parameters["method"].annotation) == tuple(METHODS)
+    assert typing.get_args(TransformName) == tuple(TRANSFORMS)
+    assert "min_count" not in inspect.signature(bm.summarize).parameters
+    assert "min_count: A group with fewer" in bm.fit_array.__doc__
+
+
+def test_help_works_without_spark():
+    code = "import sys; sys.modules['pyspark'] = None; import batchmix; help(batchmix)"
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "equal_variance: bool = False" in shown.stdout

@@ -11,15 +11,15 @@ import pyarrow.parquet as pq
 
 import batchmix as bm
 import batchmix_kernels
-from batchmix_kernels.simd import REGISTER_LANES
+from batchmix_kernels.compiler.simd import REGISTER_LANES
 from bench.harness import rows_of
 
 from .support import assert_same
 
 FIT = """
-import sys, batchmix, batchmix_kernels.simd, pyarrow.parquet
+import sys, batchmix, batchmix_kernels.compiler.simd, pyarrow.parquet
 pyarrow.parquet.write_table(batchmix.fit(sys.argv[1], "v", "k", method=sys.argv[3]), sys.argv[2])
-print(batchmix_kernels.simd.REGISTER_LANES, batchmix_kernels.__file__)
+print(batchmix_kernels.compiler.simd.REGISTER_LANES, batchmix_kernels.__file__)
 """
 
 

@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         import pyarrow as pa
 
-        from batchmix_kernels.jit import on_first_compilation
+        from batchmix_kernels.compiler.jit import on_first_compilation
 
         from . import commands
 

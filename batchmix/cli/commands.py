@@ -12,14 +12,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import api, local, simulation, stored
-from ..arrow import floats_of, one_batch
+from .. import api
+from ..backends import local
+from ..columnar.arrow import floats_of, one_batch
 from ..engine import pipeline
-from ..engine.job import Job
-from ..labelling import Request
-from ..options import NAMES, OF_THE_FIT, Options
-from ..query import Names, Query
+from ..engine.job import Plan
 from ..sources.parquet import column_names
+from ..spec.keywords import SummaryFitOptions, names_in
+from ..spec.options import NAMES, Options
+from ..spec.query import Names, Query, names_of
+from ..tasks import summary_format
+from ..tasks.fit import FitRows
+from ..tasks.predict import Request
+from ..tasks.summaries import FitSummaries, SummarizeRows
+from . import simulation
 from .output import Preview, check_parquet_name, check_target, replacing, write_parquet
 from .text import aligned
 from .where import parse_where
@@ -59,35 +65,30 @@ def _deliver(tables: Generator[pa.Table, None, None], given: Namespace, noun: st
 def fit(given: Namespace) -> None:
     _check_output(given)
     by, options = getattr(given, "by", None), _options(given)
-    if stored.are_summaries(column_names(given.data)):
+    plan: Plan
+    if summary_format.are_summaries(column_names(given.data)):
         if "value" in given:
             raise ValueError("these files are stored summaries, so leave --value out")
-        plan = local.plan_summaries(given.data, by, options)
+        checked = Options.of(options, "fit_summaries", names_in(SummaryFitOptions))
+        plan = FitSummaries(by and names_of(by, "--by"), checked, options)
     elif "value" in given:
-        plan = local.plan_rows(
-            given.data, Query.of(_value(given), by, Options.of(options, "fit")), Job.of_rows
-        )
+        plan = FitRows(Query.of(_value(given), by, Options.of(options, "fit", NAMES)))
     else:
         raise ValueError("name the column to fit with --value")
-    _deliver(pipeline.stream(*plan), given, "fits")
+    _deliver(pipeline.stream(*local.opened(given.data, plan)), given, "fits")
 
 
 def summarize(given: Namespace) -> None:
     _check_output(given)
-    query = Query.of(
-        _value(given),
-        getattr(given, "by", None),
-        Options.of(_options(given), "summarize", OF_THE_FIT),
-    )
-    _deliver(
-        pipeline.stream(*local.plan_rows(given.data, query, stored.summarizing)), given, "summaries"
-    )
+    options = Options.of(_options(given), "summarize", NAMES)
+    plan = SummarizeRows(Query.of(_value(given), getattr(given, "by", None), options))
+    _deliver(pipeline.stream(*local.opened(given.data, plan)), given, "summaries")
 
 
 def predict(given: Namespace) -> None:
     _check_output(given)
     request = Request.of(_value(given), getattr(given, "by", None), getattr(given, "include", ()))
-    options = Options.of(_options(given), "predict")
+    options = Options.of(_options(given), "predict", NAMES)
     _deliver(
         local.labelled(given.data, given.fits, getattr(given, "fallback", None), request, options),
         given,

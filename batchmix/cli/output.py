@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from batchmix_kernels.columns import STATUSES
+from batchmix_kernels.model.columns import STATUSES, TABLE
 
 from ..sources.listing import would_change
+from ..tasks import summary_format
 from .text import aligned
 
 SHOWN_ROWS = 10
 _ROW_GROUP_ROWS, _ROW_GROUP_BYTES = 2**20, 2**25
+_NOT_KEYS = {*(column.name for column in TABLE), *summary_format.COLUMNS}
 _MAIN_RESULTS = (
     "n",
     "status",
@@ -120,7 +122,7 @@ class Preview:
         first = pa.concat_tables(self._first)
         names = first.column_names
         if is_result:
-            keys = names[: names.index("n")]
+            keys = [name for name in names if name not in _NOT_KEYS]
             names = [*keys, *(name for name in _MAIN_RESULTS if name in names)]
         more = f"\n... and {self.rows - len(first):,} more" if self.rows > len(first) else ""
         return aligned({name: first[name].to_pylist() for name in names}) + more

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from batchmix_kernels.digest import NO_SKETCH
-from batchmix_kernels.jit import Floats, Ids
-from batchmix_kernels.ragged import Ragged
-from batchmix_kernels.running import RunningMoments
-from batchmix_kernels.runs import Rows, Runs, merged, of_digests, of_values, shrunk
+from batchmix_kernels.compiler.jit import Floats, Ids
+from batchmix_kernels.grouping.ragged import Ragged
+from batchmix_kernels.summary.digest import NO_SKETCH
+from batchmix_kernels.summary.partials import Partials, Rows, merged, of_digests, of_values, shrunk
+from batchmix_kernels.summary.running import RunningMoments
 
-from ..keys import KeyIndex, buckets_of, run_offsets
+from ..columnar.keys import KeyIndex, buckets_of, run_offsets
 from .summary import Summary, bucket_order, take_keys
 
 # What waits is folded in when it comes to this many bytes, and to this many for each group.
@@ -22,7 +22,7 @@ class Accumulator:
     def __init__(self, keys: pa.Schema, cell_limit: int) -> None:
         self._index, self._cell_limit = KeyIndex(keys), cell_limit
         self._moments = RunningMoments()
-        self._parts: list[tuple[Ids, Runs]] = []
+        self._parts: list[tuple[Ids, Partials]] = []
         self._rows: list[Rows] = []
         self._folded_bytes = self._waiting_bytes = 0
 
@@ -35,9 +35,9 @@ class Accumulator:
 
     def add_rows(self, keys: Sequence[pa.Array], values: Floats, weights: Floats) -> None:
         if (offsets := run_offsets(keys)) is not None:
-            runs = of_values(Ragged(offsets, values), weights)
-            runs = shrunk(runs, NO_SKETCH) if self._cell_limit == NO_SKETCH else runs
-            self._add_part(self._index.add(keys, offsets[:-1]), runs)
+            partials = of_values(Ragged(offsets, values), weights)
+            partials = shrunk(partials, NO_SKETCH) if self._cell_limit == NO_SKETCH else partials
+            self._add_part(self._index.add(keys, offsets[:-1]), partials)
             return
         ids = self._index.add(keys)
         if self._cell_limit == NO_SKETCH:
@@ -46,8 +46,8 @@ class Accumulator:
             self._rows.append(Rows(ids, values, weights))
             self._waiting_bytes += ids.nbytes + values.nbytes + weights.nbytes
 
-    def add_runs(self, keys: Sequence[pa.Array], runs: Runs) -> None:
-        self._add_part(self._index.add(keys), runs)
+    def add_partials(self, keys: Sequence[pa.Array], partials: Partials) -> None:
+        self._add_part(self._index.add(keys), partials)
 
     def fold_if_due(self) -> None:
         """Keeps memory in step with the groups and not the rows."""
@@ -59,7 +59,7 @@ class Accumulator:
             self._folded_bytes, self._waiting_bytes = folded.nbytes, 0
 
     def summary(self, *, by_bucket: bool) -> Summary:
-        """Everything so far. Only a summary in order of bucket can go into a store."""
+        """Everything so far. Only a summary in order of bucket can go into an exchange."""
         keys, order = self._index.keys(), np.arange(len(self))
         if by_bucket:
             order = bucket_order(buckets_of(keys))
@@ -75,6 +75,6 @@ class Accumulator:
             ]
         return Summary(keys, merged(order, parts, self._rows))
 
-    def _add_part(self, ids: Ids, runs: Runs) -> None:
-        self._parts.append((ids, runs))
-        self._waiting_bytes += runs.nbytes
+    def _add_part(self, ids: Ids, partials: Partials) -> None:
+        self._parts.append((ids, partials))
+        self._waiting_bytes += partials.nbytes

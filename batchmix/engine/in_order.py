@@ -1,25 +1,24 @@
 """The engine for groups that already lie side by side in memory: no keys, no merge, no sort."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import functools
 
 import numpy as np
 
-from batchmix_kernels import columns as c
-from batchmix_kernels.digest import EVERY_VALUE, condense
-from batchmix_kernels.jit import Ints, Matrix
-from batchmix_kernels.ragged import Ragged
-from batchmix_kernels.runs import (
-    Runs,
+from batchmix_kernels.compiler.jit import Matrix
+from batchmix_kernels.grouping.ragged import Ragged
+from batchmix_kernels.summary.digest import EVERY_VALUE
+from batchmix_kernels.summary.partials import (
+    Partials,
     block_bounds,
-    centred,
-    fit_block,
     merged,
     of_digests,
     of_values,
 )
 
-from ..options import Options
+from ..sources.layouts import Groups
+from ..spec.options import Options
+from ..spec.results import Results
+from .fitter import Fitter, condensed
 from .workers import Workers
 from .workspace import Workspace
 
@@ -27,48 +26,37 @@ from .workspace import Workspace
 _PIECE_ROWS = 2**20
 
 
-class Groups(NamedTuple):
-    offsets: Ints
-    cut: Callable[[int, int], Runs]  # The groups from a start to a stop.
-
-
-def fit_groups(groups: Groups, options: Options) -> Matrix:
-    bounds, limit, model = block_bounds(groups.offsets), options.cell_limit, options.model
+def fit_groups(groups: Groups, results: Results, options: Options) -> Matrix:
+    bounds, fitter = block_bounds(groups.offsets), Fitter(results, options.cell_limit)
     if len(bounds) == 1 and groups.offsets[-1] < _PIECE_ROWS:
-        return fit_block(groups.cut(*bounds[0]), limit, model)
+        return fitter.solve_block(groups.cut(*bounds[0])).fits
 
     with (
         Workspace(options) as workspace,
         workspace.progress("Fitting", len(groups.offsets) - 1, " groups") as advance,
     ):
-        workers = workspace.workers
+        condenser = functools.partial(_in_pieces, workers=workspace.workers)
 
         def fit(bound: tuple[int, int]) -> Matrix:
-            runs = groups.cut(*bound)
-            if len(runs.values.values) < 2 * _PIECE_ROWS or limit == EVERY_VALUE:
-                fits = fit_block(runs, limit, model)
-            else:
-                fits = fit_block(_in_pieces(runs, limit, workers), limit, model)
-                if len(again := np.flatnonzero(~np.isnan(fits[c.UNRESOLVED_AT]))):
-                    centres = fits[c.UNRESOLVED_AT, again]
-                    moved = _in_pieces(centred(runs.take(again), centres), limit, workers)
-                    fits[:, again] = fit_block(moved, limit, model, centres)
-            advance(runs.groups)
+            fits = fitter.solve_block(groups.cut(*bound), condenser=condenser).fits
+            advance(bound[1] - bound[0])
             return fits
 
-        return np.hstack(list(workers.map(fit, bounds)))
+        return np.hstack(list(workspace.workers.map(fit, bounds)))
 
 
-def _in_pieces(runs: Runs, limit: int, workers: Workers) -> Runs:
-    """The same groups with their values condensed piece by piece, on all threads."""
-    offsets, ids = runs.values.offsets, np.arange(runs.groups, dtype=np.int32)
+def _in_pieces(partials: Partials, limit: int, workers: Workers) -> Ragged:
+    """The groups' digests. Long groups are condensed piece by piece, on all threads."""
+    if len(partials.values.values) < 2 * _PIECE_ROWS or limit == EVERY_VALUE:
+        return condensed(partials, limit)
+    offsets, ids = partials.values.offsets, np.arange(partials.groups, dtype=np.int32)
 
-    def piece(start: int) -> Runs:
-        values = Ragged(offsets.clip(start, start + _PIECE_ROWS), runs.values.values)
-        return of_digests(condense(*of_values(values, runs.weights), limit))
+    def piece(start: int) -> Partials:
+        values = Ragged(offsets.clip(start, start + _PIECE_ROWS), partials.values.values)
+        return of_digests(condensed(of_values(values, partials.weights), limit))
 
     pieces = [
-        of_digests(runs.digests),
+        of_digests(partials.digests),
         *workers.map(piece, range(offsets[0], offsets[-1], _PIECE_ROWS)),
     ]
-    return merged(np.arange(runs.groups), [(ids, part) for part in pieces], [])
+    return condensed(merged(np.arange(partials.groups), [(ids, p) for p in pieces], []), limit)

@@ -1,26 +1,36 @@
 """What a call makes of a batch of input, and of a merged group. The same on one machine or many."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
 import pyarrow as pa
 
-from batchmix_kernels import columns as c
-from batchmix_kernels.jit import Floats, Matrix
-from batchmix_kernels.ragged import NO_FLOATS, empty_runs
-from batchmix_kernels.runs import Runs, fit_block, of_values
+from batchmix_kernels.compiler.jit import Floats
+from batchmix_kernels.grouping.ragged import empty_lists
+from batchmix_kernels.summary.partials import Partials, of_values
 
-from ..arrow import text_array
-from ..keys import held_schema, plain_schema
-from ..options import Options
-from ..query import Query
-from ..schema import Results
+from ..columnar.arrow import convert_all, text_array
+from ..columnar.keys import held_schema, plain_schema
+from ..sources.source import Selection, Source
+from ..spec.options import Options
+from ..spec.query import Query
 from .accumulator import Accumulator
 from .summary import Summary
 from .workers import Workers
+
+
+class Input(Protocol):
+    def feed(self, accumulator: Accumulator, batch: pa.RecordBatch) -> None: ...
+
+
+@dataclass(frozen=True)
+class RowInput:
+    query: Query
+
+    def feed(self, accumulator: Accumulator, batch: pa.RecordBatch) -> None:
+        for rows in self.query.rows(batch):
+            accumulator.add_rows(*rows)
 
 
 class Output(Protocol):
@@ -28,50 +38,20 @@ class Output(Protocol):
     def schema(self) -> pa.Schema:
         """The columns after the keys."""
 
-    def finish(self, runs: Runs, workers: Workers) -> tuple[list[pa.Array], Floats]:
+    def finish(self, partials: Partials, workers: Workers) -> tuple[list[pa.Array], Floats]:
         """Those columns; and where any groups need a second read, each one's centre or NaN."""
-
-
-@dataclass(frozen=True)
-class Fits:
-    results: Results
-    cell_limit: int
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self.results.schema
-
-    def solve(self, runs: Runs, workers: Workers, centres: Floats | None = None) -> Matrix:
-        blocks, done = [], 0
-        for block in runs.blocks():
-            workers.check()
-            own = None if centres is None else centres[done : done + block.groups]
-            blocks.append(fit_block(block, self.cell_limit, self.results.model, own))
-            done += block.groups
-        return np.hstack(blocks)
-
-    def finish(self, runs: Runs, workers: Workers) -> tuple[list[pa.Array], Floats]:
-        fits = self.solve(runs, workers)
-        centres = fits[c.UNRESOLVED_AT]
-        return self.results.columns(fits), NO_FLOATS if np.isnan(centres).all() else centres
 
 
 @dataclass(frozen=True)
 class Job:
     keys: pa.Schema  # With the input's types. It may have no fields.
     options: Options
-    feed: Callable[[Accumulator, pa.RecordBatch], None]
+    input: Input
     output: Output
-    query: Query | None = None  # If the input is rows.
 
-    @classmethod
-    def of_rows(cls, query: Query, data: pa.Schema, output: Output | None = None) -> "Job":
-        def feed(accumulator: Accumulator, batch: pa.RecordBatch) -> None:
-            for rows in query.rows(batch):
-                accumulator.add_rows(*rows)
-
-        output = output or Fits(query.results, query.options.cell_limit)
-        return cls(query.key_schema(data), query.options, feed, output, query)
+    @property
+    def query(self) -> Query | None:
+        return self.input.query if isinstance(self.input, RowInput) else None
 
     @property
     def held_keys(self) -> pa.Schema:
@@ -97,13 +77,34 @@ class Job:
         batches = (
             pa.record_batch([key], self.held_keys.names).cast(self.held_keys) for key in keys
         )
-        return [Summary(batch, of_values(empty_runs(1))) for batch in batches]
+        return [Summary(batch, of_values(empty_lists(1))) for batch in batches]
 
 
-def warn_of_domain(rows: int, transform: str | None) -> None:
-    if rows:
-        message = (
-            f"{rows:,} values lie outside the domain of {transform} and were skipped "
-            "(see n_out_of_domain); log1p takes zeros, and asinh takes any value"
-        )
-        warnings.warn(message, stacklevel=4)
+class Plan(Protocol):
+    """A checked call, which becomes a job once its data is known."""
+
+    @property
+    def options(self) -> Options: ...
+
+    @property
+    def selection(self) -> Selection: ...
+
+    @property
+    def setting_columns(self) -> Sequence[str]:
+        """Columns whose values, the same in every row, decide the job."""
+
+    def job(self, schema: pa.Schema, settings: pa.RecordBatch | None = None) -> Job:
+        """Without rows of `settings`, the job is good only for the columns of its result."""
+
+
+def job_for(plan: Plan, source: Source) -> tuple[Job, pa.RecordBatch | None, Source]:
+    """The job, the row of settings that it follows, and a source that still has that row."""
+    settings = None
+    if plan.setting_columns:
+        first, source = source.peek()
+        if first is not None:
+            found = first.select([n for n in plan.setting_columns if n in first.schema.names])
+            settings = convert_all(
+                found, plain_schema(pa.schema(map(source.schema.field, found.schema.names)))
+            )
+    return plan.job(source.schema, settings), settings, source

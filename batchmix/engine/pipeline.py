@@ -7,19 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from batchmix_kernels.jit import Floats
+from batchmix_kernels.compiler.jit import Floats
 
-from ..arrow import convert, from_numpy, one_batch
+from ..columnar.arrow import convert, from_numpy, one_batch
+from ..errors import warn_of_domain
 from ..sources.source import Source
-from .job import Job, warn_of_domain
+from .exchange import Exchange, Span
+from .job import Job
 from .second_read import second_read
 from .sorter import Sorter
-from .store import Span, Store
 from .summarise import summarise
 from .workspace import Workspace
 
 
-def run(source: Source, job: Job) -> pa.Table:
+def collect(source: Source, job: Job) -> pa.Table:
     return pa.concat_tables(list(stream(source, job, share_of_memory=math.inf)))
 
 
@@ -50,15 +51,17 @@ def with_key_types(table: pa.Table, schema: pa.Schema, key_count: int) -> pa.Tab
     return pa.Table.from_arrays([*keys, *table.columns[key_count:]], schema=schema)
 
 
-def finished(store: Store, job: Job, workspace: Workspace) -> Iterator[tuple[pa.Table, Floats]]:
-    """The store's groups span by span, each with the centres for any second read."""
+def finished(
+    exchange: Exchange, job: Job, workspace: Workspace
+) -> Iterator[tuple[pa.Table, Floats]]:
+    """The exchange's groups span by span, each with the centres for any second read."""
 
     def finish(span: Span) -> tuple[pa.Table, Floats]:
-        keys, runs = store.merged(span)
-        columns, centres = job.output.finish(runs, workspace.workers)
+        keys, partials = exchange.merged(span)
+        columns, centres = job.output.finish(partials, workspace.workers)
         return job.table(keys, columns), centres
 
-    spans = store.spans()
+    spans = exchange.spans()
     with workspace.progress("Finishing", len(spans), " parts") as advance:
         for result in workspace.workers.map(finish, spans):
             advance(1)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import from_numpy, view
+from ..columnar.arrow import from_numpy, view
 from .workspace import Workspace, read_spilled
 
 _BATCHES_PER_RUN = 128

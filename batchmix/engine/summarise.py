@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from ..arrow import convert_all, plain_type
+from ..columnar.arrow import convert_all, plain_type
 from ..sources.source import BATCH_ROWS, Source
 from .accumulator import Accumulator
+from .exchange import Exchange
 from .job import Job
-from .store import Store
 from .summary import Summary
 from .workers import SharedReaders
 from .workspace import Workspace
@@ -50,7 +50,7 @@ def summaries(
     accumulator = Accumulator(job.held_keys, job.options.cell_limit)
     for batch in _evened(batches, schema):
         workspace.workers.check()
-        job.feed(accumulator, batch)
+        job.input.feed(accumulator, batch)
         accumulator.fold_if_due()
         if accumulator.nbytes > budget and len(accumulator):
             full = accumulator.summary(by_bucket=True)
@@ -63,8 +63,8 @@ def summaries(
         yield last, True
 
 
-def summarise(source: Source, job: Job, workspace: Workspace) -> Store:
-    store = Store(job.held_keys, job.options.cell_limit, workspace)
+def summarise(source: Source, job: Job, workspace: Workspace) -> Exchange:
+    exchange = Exchange(job.held_keys, job.options.cell_limit, workspace)
     readers = SharedReaders(source.readers())
     threads = workspace.workers.count
     if source.rows is not None:
@@ -79,10 +79,10 @@ def summarise(source: Source, job: Job, workspace: Workspace) -> Store:
 
         def work(_: int) -> None:
             for summary, last in summaries(counted(), source.schema, job, workspace):
-                store.put(summary, last=last)
+                exchange.put(summary, last=last)
                 del summary
 
         list(workspace.workers.map(work, range(threads)))
-    for summary in job.without_rows() if store.is_empty else ():
-        store.put(summary)
-    return store
+    for summary in job.without_rows() if exchange.is_empty else ():
+        exchange.put(summary)
+    return exchange

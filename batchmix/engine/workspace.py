@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ..options import Options
+from ..spec.options import Options
 from .workers import Workers
 
 _SECONDS_BEFORE_BAR = 0.5

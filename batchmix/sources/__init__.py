@@ -86,7 +86,7 @@ def _of_stream(stream: pa.RecordBatchReader, names: list[str]) -> Source:
 
 
 def _of_polars(frame: Any) -> Source:
-    if not hasattr(frame, "collect_batches"):
+    if not frames.is_lazy(frame):
         return _of_table(frames.from_polars(frame))
 
     def read() -> Reader:

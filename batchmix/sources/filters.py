@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrow import convert_all, decoded_type, is_text, workable_type
+from ..columnar.arrow import convert_all, decoded_type, is_text, workable_type
 from ..errors import require_columns
 
 _LISTS = ("in", "not in")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from ..arrow import is_text, repeated, workable_type
+from ..columnar.arrow import is_text, repeated, workable_type
 from . import catalog, filters, hive
 from .catalog import Part
 from .listing import PathLike, list_files

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ..arrow import common_type, convert
+from ..columnar.arrow import common_type, convert
 
 BATCH_ROWS = 2**17
 Reader = Iterable[pa.RecordBatch]
@@ -89,13 +89,14 @@ def conformed(
 def concatenated(sources: Sequence[Source]) -> Source:
     schema = union_schema([source.schema for source in sources])
 
-    def read(reader: Reader) -> Reader:
-        for batch in reader:
-            yield conformed(
-                dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch), schema
-            )
-
     def readers() -> Iterator[Reader]:
-        return (read(reader) for source in sources for reader in source.readers())
+        return (conforming(schema, reader) for source in sources for reader in source.readers())
 
     return Source(schema, readers, repeatable=all(source.repeatable for source in sources))
+
+
+def conforming(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Reader:
+    for batch in batches:
+        yield conformed(
+            dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch), schema
+        )

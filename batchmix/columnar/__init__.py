@@ -1,0 +1,1 @@
+"""Arrow arrays as kernels need them: numbers, and keys as ids."""

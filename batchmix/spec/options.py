@@ -1,0 +1,130 @@
+"""The options of a call, checked once and passed on as one frozen object."""
+
+import dataclasses
+import numbers
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from batchmix_kernels.model.method import Model
+from batchmix_kernels.solve import METHODS
+from batchmix_kernels.summary.digest import EVERY_VALUE, NO_SKETCH
+from batchmix_kernels.summary.transforms import TRANSFORMS
+
+from ..errors import suggestion
+from .machine import available_memory
+
+MIN_CELLS, MAX_CELLS, MAX_THREADS = 16, 65_536, 1024
+_DEFAULT_SHARE_OF_MEMORY = 0.4
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+
+MethodName = Literal["likelihood", "moments"]
+TransformName = Literal["log", "log1p", "log10", "asinh"]
+
+
+def _option(default: Any, meaning: str) -> Any:
+    return dataclasses.field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each default is stated here alone. `keywords.py` says which call takes which."""
+
+    method: MethodName = _option("likelihood", "How to fit.")
+    weight: str | None = _option(None, "A column of frequency weights: 3 equals three rows.")
+    equal_variance: bool = _option(False, "One standard deviation for both components.")
+    transform: TransformName | None = _option(None, "Applied to the values first.")
+    filter: Any = _option(None, "The rows to use: a pyarrow expression, or a list of tuples.")
+    min_count: float = _option(10, "A group with fewer usable rows is `too_few`.")
+    std_errors: bool = _option(False, "Add standard errors.")
+    cells: int | None = _option(256, "The resolution of each sketch. None keeps every value.")
+    threads: int | None = _option(None, "Worker threads; by default, the cores available.")
+    memory_limit: int | str | None = _option(None, "Such as '500MB'. Past it, groups go to disk.")
+    progress: bool | None = _option(None, "Show a bar; by default, if someone is watching.")
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], call: str, accepted: Collection[str]) -> "Options":
+        """Check a call's keywords."""
+        for name, value in given.items():
+            if name not in NAMES:
+                raise TypeError(f"{call} has no option {name!r}; {suggestion(name, accepted)}")
+            if name not in accepted and (value is not None or name == "cells"):
+                raise ValueError(f"the option {name!r} has no meaning for {call}; leave it out")
+            _check(name, value)
+        return cls(**given) if given else _DEFAULTS
+
+    @property
+    def model(self) -> Model:
+        return Model(
+            self.method,
+            bool(self.equal_variance),
+            float(self.min_count),
+            self.transform,
+            bool(self.std_errors),
+        )
+
+    @property
+    def cell_limit(self) -> int:
+        return int(self.cells or EVERY_VALUE) if METHODS[self.method].needs_sketch else NO_SKETCH
+
+    @property
+    def thread_count(self) -> int:
+        return int(self.threads or pa.cpu_count())
+
+    @property
+    def memory_bytes(self) -> int:
+        if self.memory_limit is None:
+            return int(_DEFAULT_SHARE_OF_MEMORY * available_memory())
+        return _bytes(self.memory_limit)
+
+
+NAMES = tuple(field.name for field in dataclasses.fields(Options))
+_DEFAULTS = Options()
+
+
+def _is_number(value: object, low: float, high: float, kind: type = numbers.Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
+
+
+def _bytes(size: int | str) -> int:
+    """A size in bytes, or 0 if it is not one."""
+    if not isinstance(size, str):
+        return int(size) if _is_number(size, 1, 2**63) else 0
+    if not (match := _SIZE.fullmatch(size)):
+        return 0
+    number, prefix, binary = match.groups("")
+    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+    return int(float(number) * (1024 if binary else 1000) ** power)
+
+
+def _check(name: str, value: Any) -> None:
+    if value is None and (name == "cells" or getattr(_DEFAULTS, name) is None):
+        return
+    match name:
+        case "method" | "transform":
+            known = tuple(METHODS if name == "method" else TRANSFORMS)
+            if value not in known:
+                raise ValueError(f"unknown {name} {value!r}; {suggestion(value, known)}")
+            return
+        case "weight":
+            valid, expected = isinstance(value, str), "the name of a column"
+        case "equal_variance" | "std_errors" | "progress":
+            valid, expected = isinstance(value, bool | np.bool_), "True or False"
+        case "min_count":
+            valid, expected = _is_number(value, 0, 2**63), "a number, zero or more"
+        case "cells":
+            valid = _is_number(value, MIN_CELLS, MAX_CELLS, numbers.Integral)
+            expected = f"None or a whole number from {MIN_CELLS} to {MAX_CELLS}"
+        case "threads":
+            valid = _is_number(value, 1, MAX_THREADS, numbers.Integral)
+            expected = f"a whole number from 1 to {MAX_THREADS}"
+        case "memory_limit":
+            valid, expected = _bytes(value) > 0, "a number of bytes, or text such as '500MB'"
+        case _:  # A filter is checked against the data's columns.
+            return
+    if not valid:
+        raise ValueError(f"{name} must be {expected}, not {value!r:.60}")

@@ -1,0 +1,124 @@
+"""The plans of `summarize` and `fit_summaries`: rows to stored summaries, and those to fits."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from batchmix_kernels.compiler.jit import Floats
+from batchmix_kernels.grouping.ragged import NO_FLOATS
+from batchmix_kernels.solve import METHODS
+from batchmix_kernels.summary.digest import NO_SKETCH
+from batchmix_kernels.summary.partials import Partials, of_digests
+
+from ..columnar.keys import key_columns
+from ..engine.accumulator import Accumulator
+from ..engine.fitter import Fitter, condensed
+from ..engine.job import Job, Output
+from ..engine.workers import Workers
+from ..errors import require_columns
+from ..sources.source import Selection
+from ..spec.options import NAMES, Options
+from ..spec.query import require_free_names
+from ..spec.results import VARIABLE, Results
+from . import summary_format as stored
+from .fit import FitRows
+from .summary_format import Settings
+
+_PANDAS_INDEX = ("__index_level_", "__null_dask_index__")
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    settings: Settings
+    schema: pa.Schema
+
+    def finish(self, partials: Partials, workers: Workers) -> tuple[list[pa.Array], Floats]:
+        columns = stored.encode(condensed(partials, self.settings.cells), self.settings)
+        return [columns[name] for name in self.schema.names], NO_FLOATS
+
+
+class SummarizeRows(FitRows):
+    def output(self, keys: pa.Schema) -> Output:
+        require_free_names(self.query.by, stored.COLUMNS)
+        settings = Settings.of(keys.names, self.options)
+        return _Encoder(settings, stored.schema_of(settings, self.options.weight is not None))
+
+
+@dataclass(frozen=True)
+class _SummaryInput:
+    keys: Sequence[str]
+    settings: Settings
+
+    def feed(self, accumulator: Accumulator, batch: pa.RecordBatch) -> None:
+        self.require_alike(stored.settings_in(batch, batch.schema.names))
+        digests = stored.decode(batch, self.settings)
+        accumulator.add_partials(key_columns(batch, self.keys), of_digests(digests))
+
+    def require_alike(self, found: Sequence[Settings]) -> None:
+        def kept(settings: Settings) -> Settings:
+            """Keys that are rolled up may differ."""
+            return settings._replace(keys=tuple(k for k in self.keys if k in settings.keys))
+
+        for other in found:
+            for name, ours, theirs in zip(
+                Settings._fields, kept(self.settings), kept(other), strict=True
+            ):
+                if ours != theirs:
+                    one, two = (
+                        each.stored.get(f"summary_{name}") for each in (self.settings, other)
+                    )
+                    raise ValueError(
+                        f"cannot merge summaries that differ in {name}: {one} and {two}"
+                    )
+
+
+@dataclass(frozen=True)
+class FitSummaries:
+    by: Sequence[str] | None
+    options: Options
+    given: Mapping[str, Any]  # The options that the caller named.
+    setting_columns: ClassVar = stored.SETTING_COLUMNS
+
+    @property
+    def selection(self) -> Selection:
+        options = self.options
+        return Selection(self.by or (), options.filter, options.thread_count, others=True)
+
+    def job(self, schema: pa.Schema, settings: pa.RecordBatch | None = None) -> Job:
+        keys = self._keys(schema.names)
+        if settings is None:
+            transform = "log" if stored.TRANSFORMED in schema.names else None
+            found = [Settings(tuple(keys), self.options.cell_limit, transform)]
+        else:
+            found = stored.settings_in(settings, schema.names)
+            self._require_usable(found[0], keys)
+        summaries = _SummaryInput(keys, found[0])
+        summaries.require_alike(found)
+        options = dataclasses.replace(self.options, **found[0].options)
+        results = Results(options.model, stored.WEIGHTED in schema.names)
+        require_free_names(keys, results.schema.names)
+        key_schema = pa.schema((name, schema.field(name).type) for name in keys)
+        return Job(key_schema, options, summaries, Fitter(results, options.cell_limit))
+
+    def _keys(self, columns: Sequence[str]) -> list[str]:
+        stored.require_summaries(columns)
+        keys = [n for n in columns if n not in stored.COLUMNS and not n.startswith(_PANDAS_INDEX)]
+        if self.by is None:
+            return keys
+        require_columns(self.by, keys, "the summaries' keys")
+        return [*self.by, *([VARIABLE] if VARIABLE in keys and VARIABLE not in self.by else [])]
+
+    def _require_usable(self, settings: Settings, keys: Sequence[str]) -> None:
+        if settings.cells == NO_SKETCH and METHODS[self.options.method].needs_sketch:
+            raise ValueError("these summaries hold only moments; fit them with method='moments'")
+        Options.of(settings.options, "stored summaries", NAMES)
+        for name, value in settings.options.items():
+            if self.given.get(name, value) != value:
+                raise ValueError(
+                    f"the summaries were made with {name}={value!r}, which cannot be changed"
+                )
+        if self.by is None:
+            require_columns(settings.keys, keys, "the summaries (to pool over it, give by)")

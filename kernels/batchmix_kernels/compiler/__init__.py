@@ -1,0 +1,1 @@
+"""What kernels are written with: compilation, vectors, pointers, exp, log and sorting."""

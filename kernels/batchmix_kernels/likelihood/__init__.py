@@ -1,0 +1,1 @@
+"""Maximum likelihood on the sketch: starts, a coarse search, and Newton's method."""

@@ -1,0 +1,127 @@
+"""Every result column, declared once.
+
+Kernels build G fits in a (COLUMNS, G) array, where NaN means no result. Each constant here is a
+column's row in that array. Schemas and the reference's table follow from `TABLE`.
+"""
+
+import enum
+from typing import Any, NamedTuple
+
+
+class Units(enum.Enum):
+    """What becomes of a column when the values are shifted or transformed."""
+
+    UNMOVED = enum.auto()
+    POSITION = enum.auto()  # Moves with a shift, and stays on the transformed scale.
+    CUT = enum.auto()  # Moves with a shift, and goes back through the transform.
+
+
+class Column(NamedTuple):
+    name: str
+    kind: type
+    meaning: str
+    row: int | None = None  # None if it repeats the option of the same name.
+    methods: tuple[str, ...] = ()  # Those that give it, if not all do.
+    needs: str | None = None  # The option without which it is absent.
+    nullable: bool = True
+    units: Units = Units.UNMOVED
+    labels: tuple[str, ...] = ()  # The texts that its numbers stand for.
+
+
+TABLE: list[Column] = []
+
+
+def _result(name: str, kind: type, meaning: str, **details: Any) -> int:
+    row = sum(column.row is not None for column in TABLE)
+    TABLE.append(Column(name, kind, meaning, row, **details))
+    return row
+
+
+def _option(name: str, kind: type, meaning: str) -> None:
+    TABLE.append(Column(name, kind, meaning, needs=name))
+
+
+def _error(name: str) -> int:
+    return _result(f"{name}_se", float, f"The standard error of `{name}`.", needs="std_errors")
+
+
+STATUSES = (
+    "invalid",
+    "too_few",
+    "constant",
+    "one_normal",
+    "outliers",
+    "degenerate",
+    "approximate",
+    "ok",
+)
+INVALID, TOO_FEW, CONSTANT, ONE_NORMAL, OUTLIERS, DEGENERATE, APPROXIMATE, OK = range(len(STATUSES))
+
+SYSTEMS = ("S1", "S2", "symmetric", "equal_variance")
+S1, S2, SYMMETRIC, EQUAL_VARIANCE = range(len(SYSTEMS))
+
+_POSITION, _BY_LIKELIHOOD = Units.POSITION, ("likelihood",)
+
+N = _result("n", int, "Rows used.", nullable=False)
+N_MISSING = _result("n_missing", int, "Rows skipped as null, NaN or infinite.", nullable=False)
+N_OUT_OF_DOMAIN = _result(
+    "n_out_of_domain",
+    int,
+    "Rows that the transform has no result for.",
+    needs="transform",
+    nullable=False,
+)
+TOTAL_WEIGHT = _result("total_weight", float, "The weight of the rows used.", needs="weight")
+STATUS = _result("status", str, "See [Statuses](#statuses).", labels=STATUSES)
+WEIGHT_LOW = _result(
+    "weight_low",
+    float,
+    "The share of the component with the smaller mean or, with equal means, the smaller spread.",
+)
+WEIGHT_HIGH = _result("weight_high", float, "The share of the other component.")
+MEAN_LOW = _result("mean_low", float, "The low component's mean.", units=_POSITION)
+MEAN_HIGH = _result("mean_high", float, "The high component's mean.", units=_POSITION)
+STD_LOW = _result("std_low", float, "The low component's standard deviation.")
+STD_HIGH = _result("std_high", float, "The high component's standard deviation.")
+MEAN = _result("mean", float, "Of the whole group.", units=_POSITION)
+STD = _result("std", float, "Of the whole group, with divisor n.")
+THRESHOLD = _result(
+    "threshold",
+    float,
+    "Where the probability of high rises through one half, in the data's own units.",
+    units=Units.CUT,
+)
+_option("transform", str, "Its name.")
+ASHMAN_D = _result("ashman_d", float, "The distance between the means over √((σ₁² + σ₂²) / 2).")
+BIMODALITY_INDEX = _result(
+    "bimodality_index", float, "That distance times √(w₁w₂ / (w₁σ₁² + w₂σ₂²))."
+)
+MODES = _result("modes", int, "Peaks of the fitted density.")
+VALLEY_DEPTH = _result(
+    "valley_depth", float, "One minus the valley's height over the lower peak's, or 0."
+)
+P_VALUE = _result("p_value", float, "Against one normal, calibrated for the group's size.")
+LOG_LIKELIHOOD = _result(
+    "log_likelihood", float, "Of the mixture, on the transformed scale.", methods=_BY_LIKELIHOOD
+)
+DELTA_BIC = _result(
+    "delta_bic", float, "Positive where BIC favours two normals over one.", methods=_BY_LIKELIHOOD
+)
+SYSTEM = _result(
+    "system",
+    str,
+    "`S1`, `S2`, `symmetric` or `equal_variance`.",
+    methods=("moments",),
+    labels=SYSTEMS,
+)
+WEIGHT_LOW_SE = _error("weight_low")
+MEAN_LOW_SE = _error("mean_low")
+MEAN_HIGH_SE = _error("mean_high")
+STD_LOW_SE = _error("std_low")
+STD_HIGH_SE = _error("std_high")
+THRESHOLD_SE = _error("threshold")
+
+ROWS = {column.name: column.row for column in TABLE if column.row is not None}
+COLUMNS = len(ROWS)
+POSITIONS = [ROWS[column.name] for column in TABLE if column.units != Units.UNMOVED]
+CUTS = [ROWS[column.name] for column in TABLE if column.units == Units.CUT]

@@ -1,0 +1,27 @@
+"""The interface of a method: from digests and settings to fits."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..compiler.jit import FloatsOut, MatrixOut
+from ..grouping.ragged import Ragged
+
+
+class Model(NamedTuple):
+    """The options that decide a fit."""
+
+    method: str
+    equal_variance: bool = False
+    min_count: float = 0.0
+    transform: str | None = None
+    std_errors: bool = False
+
+
+class Solved(NamedTuple):
+    fits: MatrixOut  # (COLUMNS, G)
+    unresolved_at: FloatsOut  # The mean of a component that is too narrow for its sketch, or NaN.
+
+
+class Method(NamedTuple):
+    needs_sketch: bool
+    fit: Callable[[Ragged, Model], Solved]  # On the scale of the digests.

@@ -1,0 +1,1 @@
+"""The method of moments: Pearson's and Monfrini's polynomials, their roots, and the choice."""

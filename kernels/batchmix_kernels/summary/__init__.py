@@ -1,0 +1,1 @@
+"""From a group's values to its mergeable digest: moments, tallies and a sketch."""

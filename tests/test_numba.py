@@ -1,0 +1,66 @@
+"""Each thing that batchmix assumes of numba's undocumented parts, and the cache built on them."""
+
+import numba
+import numpy as np
+import pytest
+
+from batchmix_kernels.compiler import cache
+from batchmix_kernels.compiler.jit import Floats, Kernel, helper, on_first_compilation
+
+
+def _first(values: Floats) -> float:
+    return values[1:][0]
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch):
+    """Runs a new kernel with a cache of its own, and says whether that took a compilation."""
+    monkeypatch.setattr(cache, "folders", lambda: [tmp_path])
+
+    def run():
+        compiled = []
+        with on_first_compilation(lambda: compiled.append(True)):
+            assert Kernel(_first)(np.arange(3.0)) == 1
+        return bool(compiled)
+
+    return run
+
+
+def test_cached_code_is_loaded(compiles):
+    assert [compiles(), compiles()] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:900] + bytes(99) + b[999:]]
+)
+def test_a_damaged_file_costs_one_compilation(compiles, tmp_path, damage):
+    compiles()
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_code_from_other_sources_never_runs(compiles, monkeypatch):
+    compiles()
+    monkeypatch.setattr(cache, "_source_digest", lambda: "upgraded")
+    assert compiles()
+
+
+def test_kernels_count_no_references(compiles):
+    (code,) = Kernel(_first).compiled().inspect_llvm().values()
+    (counted,) = (plain := numba.njit("f8(f8[::1])")(_first)).inspect_llvm().values()
+    assert plain(np.arange(3.0)) == 1
+    assert "call void @NRT_decref" in counted
+    assert "call void @NRT_decref" not in code
+    assert "cfunc." in counted
+    assert "cfunc." not in code
+
+
+def test_a_helper_is_compiled_once_for_all_constants(compiles):
+    twice = helper(lambda x: 2 * x)
+
+    def both(x: int) -> int:
+        return twice(1) + twice(2) + twice(x)
+
+    assert Kernel(both)(3) == 12
+    assert len(twice.signatures) == 1
