@@ -13,8 +13,8 @@ from batchmix_kernels.solve import untransform_cuts
 
 from .columnar.arrow import from_numpy, text_array
 from .engine.in_order import fit_groups
+from .engine.notices import Notices
 from .engine.workers import Workers
-from .errors import warn_of_domain
 from .sources.layouts import groups_of, numbers
 from .spec.keywords import ArrayOptions, MomentOptions, names_in, takes
 from .spec.options import Options
@@ -50,12 +50,13 @@ def fit_array(
         ['degenerate', 'constant']
     """
     checked = Options.of(options, "fit_array", names_in(ArrayOptions))
-    groups = groups_of(x, axis, offsets, weight, checked.transform)
+    groups = groups_of(x, axis, offsets, weight, checked.scale)
     results = Results(checked.model, weight is not None)
-    fits = fit_groups(groups, results, checked)
-    if checked.transform:
-        warn_of_domain(int(fits[c.N_OUT_OF_DOMAIN].sum()), checked.transform)
-    return results.table(fits)
+    table = results.table(fit_groups(groups, results, checked))
+    if checked.transform or weight is not None:
+        (notices := Notices(checked)).watch(table)
+        notices.give()
+    return table
 
 
 @takes(MomentOptions, method="moments")

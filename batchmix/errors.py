@@ -34,11 +34,3 @@ def warn(message: str) -> None:
     )
     inside = itertools.takewhile(lambda name: name.partition(".")[0] == __package__, frames)
     warnings.warn(message, stacklevel=len(list(inside)) + 1)
-
-
-def warn_of_domain(rows: int, transform: str | None) -> None:
-    if rows:
-        warn(
-            f"{rows:,} values lie outside the domain of {transform} and were skipped "
-            "(see n_out_of_domain); log1p takes zeros, and asinh takes any value"
-        )

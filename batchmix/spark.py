@@ -45,7 +45,7 @@ def mixture(value: str | Column, **options: Unpack[AggregateOptions]) -> Column:
         offsets = offsets_of(np.fromiter(map(len, groups), np.int64)) // width
         weights = None if weight is None else rows[:, 1]
         fits = fit_groups(
-            groups_of(rows[:, 0], 0, offsets, weights, checked.transform), results, checked
+            groups_of(rows[:, 0], 0, offsets, weights, checked.scale), results, checked
         )
         return to_frames.to_pandas(results.table(fits), {})
 

@@ -18,6 +18,7 @@ MEASURES = (
     "shapes",
     "memory",
     "startup",
+    "verdicts",
     "accuracy",
     "stability",
     "clusters",

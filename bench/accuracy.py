@@ -14,14 +14,20 @@ from .families import PARAMETERS, Array, Mixtures, varied
 from .harness import Bench, report
 
 SHORT_COLUMNS = "Data", "Groups", "batchmix % short", "scikit-learn % short"
-_TESTS: list[dict[str, Any]] = [{}, {"equal_variance": True}, {"method": "moments"}]
+_TESTS: list[dict[str, Any]] = [
+    {"method": "likelihood"},
+    {"method": "likelihood", "equal_variance": True},
+    {"method": "moments"},
+]
 
 
 def share_short(
     name: str, groups: Sequence[Array], truths: Sequence[Array | None] = ()
 ) -> tuple[object, ...]:
     """The share of groups over 2 units below plain EM's best, judged on the raw rows."""
-    fits = bm.fit_array(np.concatenate(groups), offsets=np.cumsum([0, *map(len, groups)]))
+    fits = bm.fit_array(
+        np.concatenate(groups), offsets=np.cumsum([0, *map(len, groups)]), method="likelihood"
+    )
     with ThreadPoolExecutor() as pool:
         best = list(pool.map(reference.best_regular, groups, truths or [None] * len(groups)))
     ours, theirs = [], []
@@ -70,7 +76,7 @@ def _sketch_losses() -> Iterator[tuple[object, ...]]:
         "Cauchy": random.standard_cauchy(n),
         "Cauchy + 10,000": random.standard_cauchy(n) + 10_000,
     }.items():
-        found = np.array(Mixtures.of_fits(bm.fit_array(x)))[:, 0]
+        found = np.array(Mixtures.of_fits(bm.fit_array(x, method="likelihood")))[:, 0]
         yield name, f"{reference.em(x, found)[0] - reference.log_likelihood(x, found):.2f}"
 
 

@@ -26,7 +26,7 @@ def _rows(n: int, groups: int, one_by_one: bool) -> tuple[object, ...]:
     random = np.random.default_rng(n)
     x = varied(random, groups).sample(random, n)
     some = x[: max(_PEER_GROUPS * 200 // max(n, 200), 5)]
-    heights = bm.fit_array(some)["log_likelihood"].to_numpy()
+    heights = bm.fit_array(some, method="likelihood")["log_likelihood"].to_numpy()
     assert np.nanmedian(heights - [scikit_learn_height(row) for row in some]) > -0.01
     ours, theirs = race(
         lambda: [bm.fit_array(row) for row in x] if one_by_one else bm.fit_array(x, threads=1),

@@ -30,6 +30,7 @@ def _compare(
 
 def _published(folder: Path) -> Iterator[tuple[object, ...]]:
     def fit(file: str, value: str, **options: Any) -> pd.DataFrame:
+        options.setdefault("method", "likelihood")
         return bm.fit(pd.read_csv(folder / f"{file}.csv"), value, **options)
 
     def named(*values: float) -> dict[str, float]:
@@ -52,7 +53,7 @@ def _published(folder: Path) -> Iterator[tuple[object, ...]]:
     )
     yield _compare(
         "VZV titres, serosv (binned)",
-        bm.fit(serum, "titre", transform="log1p"),
+        bm.fit(serum, "titre", transform="log1p", method="likelihood"),
         named(0.1088, 2.349, 6.439, 0.6804, 0.9437),
         0.015,
     )

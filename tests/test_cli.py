@@ -1,4 +1,5 @@
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -61,7 +62,7 @@ def test_fit_summarize_predict_and_plot(folder):
 def test_the_printed_table(folder, capsys):
     assert run("fit rows --value v --by text --by k") == 0
     lines = capsys.readouterr().out.splitlines()
-    assert lines[0].split()[:5] == ["text", "k", "n", "status", "weight_low"]
+    assert lines[0].split()[:5] == ["text", "k", "n", "status", "populations"]
     assert lines[4].split()[:5] == ["\\x1b[2Jé", "3", "5", "too_few", "-"]
     assert lines[-1].endswith("1 too_few")
 
@@ -77,6 +78,7 @@ def test_demo():
     output = command("demo", "--groups", 50, "--rows", 50_000, check=True).stdout
     assert "fits per second" in output
     assert 0 < float(output.split()[-1]) < 0.1
+    assert int(re.search(r"(\d+) of 50 verdicts are right", output)[1]) >= 48
 
 
 @pytest.mark.parametrize(

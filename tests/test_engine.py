@@ -32,7 +32,7 @@ from .support import assert_same, grouped, mixture
     shaping=st.fixed_dictionaries(
         {},
         optional={
-            "method": st.just("moments"),
+            "method": st.sampled_from(["likelihood", "moments"]),
             "cells": st.sampled_from([None, 128]),
             "weight": st.just("w"),
         },
@@ -52,9 +52,7 @@ def test_any_split_gives_the_same_fits(seed, pieces, route, ordered, shaping, ru
     with tempfile.TemporaryDirectory() as folder:
         if route == "summaries":
             summaries = [bm.summarize(part, "v", "k", **shaping, **running) for part in parts]
-            found = bm.fit_summaries(
-                summaries, method=shaping.get("method", "likelihood"), **running
-            )
+            found = bm.fit_summaries(summaries, method=shaping.get("method", "robust"), **running)
         else:
             for index, part in enumerate(parts if route == "files" else ()):
                 pq.write_table(part, Path(folder, f"{index}.parquet"), row_group_size=20_000)

@@ -100,7 +100,6 @@ def test_modes_and_depth_agree_with_a_grid(random):
 
 def test_threshold_and_separation_agree_with_their_definitions(random):
     fits = bm.fit_moments(varied(random, 300).moments()).to_pylist()
-    assert 0 < sum(fit["threshold"] is None for fit in fits) < 100
     for fit in fits:
         w, m1, m2, s1, s2 = (fit[name] for name in PARAMETERS)
         assert fit["ashman_d"] == pytest.approx((m2 - m1) / np.sqrt((s1**2 + s2**2) / 2))
@@ -113,7 +112,7 @@ def test_threshold_and_separation_agree_with_their_definitions(random):
 
         grid = np.linspace(-200, 200, 8001)
         rises = np.flatnonzero(np.diff(np.sign(log_odds(grid))) > 0)
-        expected = optimize.brentq(log_odds, *grid[rises[0] :][:2]) if len(rises) else None
+        expected = optimize.brentq(log_odds, *grid[rises[0] :][:2]) if len(rises) else (m1 + m2) / 2
         assert fit["threshold"] == pytest.approx(expected)
 
 

@@ -1,4 +1,6 @@
-"""The default fit, on the inputs that break other fitters."""
+"""The likelihood method, on the inputs that break other fitters."""
+
+import functools
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,12 @@ import batchmix as bm
 from bench import reference
 from bench.families import Mixtures, varied
 
-from .support import fit_one, mixture, parameters
+from . import support
+from .support import mixture, parameters
+
+fit_one = functools.partial(support.fit_one, method="likelihood")
+fit_array = functools.partial(bm.fit_array, method="likelihood")
+fit_table = functools.partial(bm.fit, method="likelihood")
 
 
 def lost(x, fit, start=None):
@@ -25,7 +32,7 @@ def lost(x, fit, start=None):
 def test_reaches_the_best_optimum_of_em(random, equal_variance):
     true = varied(random, 150)
     x = true.sample(random, 200)
-    fits = bm.fit_array(x, equal_variance=equal_variance)
+    fits = fit_array(x, equal_variance=equal_variance)
     best = [
         reference.best_regular(row, start, equal_variance)
         for row, start in zip(x, np.array(true).T, strict=True)
@@ -121,14 +128,14 @@ def test_rounded_data(random, n):
     fit = fit_one(mixture(random, n, means=(54, 80), stds=(6, 6)).round())
     assert fit["status"] == "ok"
     assert min(fit["std_low"], fit["std_high"]) > 4
-    statuses = bm.fit_array(random.normal(50, 3, (1_000_000 // n, n)).round())["status"].to_numpy()
+    statuses = fit_array(random.normal(50, 3, (1_000_000 // n, n)).round())["status"].to_numpy()
     assert np.mean(statuses == "one_normal") >= 0.98
 
 
 @pytest.mark.parametrize("rate", [0.3, 0.6, 1.0])
 def test_low_counts_that_decay(random, rate):
     counts = random.poisson(rate * random.gamma(4, 0.25, (20, 3000)))
-    for fit in bm.fit_array(counts, transform="log1p").to_pylist():
+    for fit in fit_array(counts, transform="log1p").to_pylist():
         assert fit["status"] != "degenerate"
         assert fit["threshold"] is None or fit["threshold"] > 1
 
@@ -185,7 +192,7 @@ HARD_FOR_A_SKETCH = {
 def test_the_sketch_loses_under_two_units(random, name, n):
     draw, truth = HARD_FOR_A_SKETCH[name]
     x = draw(random, n)
-    fit = bm.fit(pa.table({"v": x}), "v").to_pylist()[0]
+    fit = fit_table(pa.table({"v": x}), "v").to_pylist()[0]
     assert fit["status"] == "ok"
     assert lost(x, fit, truth) < 2
     np.testing.assert_allclose(parameters(fit_one(x)), parameters(fit), rtol=1e-6)
@@ -193,8 +200,8 @@ def test_the_sketch_loses_under_two_units(random, name, n):
 
 def test_a_stream_cannot_be_read_again(random):
     table = pa.table({"v": HARD_FOR_A_SKETCH["narrow beside"][0](random, 3_000_000)})
-    assert bm.fit(table.to_reader(), "v", threads=1)["status"].to_pylist() == ["approximate"]
-    assert bm.fit_array(table["v"])["status"].to_pylist() == ["ok"]
+    assert fit_table(table.to_reader(), "v", threads=1)["status"].to_pylist() == ["approximate"]
+    assert fit_array(table["v"])["status"].to_pylist() == ["ok"]
 
 
 @pytest.mark.parametrize("n", [100, 20_000])
@@ -211,7 +218,7 @@ def test_far_components_keep_their_own_spread(random, n, distance):
 def test_bad_groups_do_not_stop_the_run(random):
     groups = [mixture(random, 200), [3.3] * 50, [1, 2, 3], [np.nan] * 20, [], mixture(random, 200)]
     for method in "likelihood", "moments":
-        fits = bm.fit_array(
+        fits = fit_array(
             np.concatenate(groups), offsets=np.cumsum([0, *map(len, groups)]), method=method
         )
         assert fits["status"].to_pylist() == [
@@ -257,3 +264,50 @@ def test_any_values_get_a_valid_result(equal_variance, values):
 )
 def test_past_the_range_of_a_float_a_group_is_refused(random, scale, status):
     assert fit_one(mixture(random, 300) * scale)["status"] == status
+
+
+@pytest.mark.parametrize("share", [0.01, 0.05])
+def test_a_small_block_of_zeros_is_no_rounding(random, share):
+    x = np.where(random.random((10, 100_000)) < share, 0, random.normal(50, 5, (10, 100_000)))
+    fits = fit_array(x)
+    assert set(fits["status"].to_pylist()) == {"degenerate"}
+    np.testing.assert_allclose(fits["weight_low"], share, atol=0.003)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_equal_variance_beside_a_block_of_one_value(random, sign):
+    for x, cuts in (
+        (np.r_[np.zeros(800), random.normal(700, 10, 200)], (100, 600)),
+        (np.r_[[-999] * 500, random.normal(size=500)], (-900, -100)),
+    ):
+        fit = fit_one(sign * x, equal_variance=True)
+        assert fit["status"] == "ok"
+        assert cuts[0] < sign * fit["threshold"] < cuts[1]
+    assert (
+        fit_one(np.r_[sign * 999, random.normal(size=500)], equal_variance=True)["status"]
+        == "outliers"
+    )
+
+
+def test_a_tie_never_becomes_a_normal_of_no_width(random):
+    x = np.log1p(random.lognormal(6.4, 0.9, 2700).clip(max=2000).round(1))
+    assert 0.05 < np.mean(x == x.max()) < 0.1
+    fit = fit_one(x)
+    assert (fit["status"], fit["std_high"], fit["mean_high"]) == ("degenerate", 0, x.max())
+    fit = fit_one(np.r_[[100.0] * 20_000, random.normal(100, 15, 80_000)])
+    assert (fit["status"], min(fit["std_low"], fit["std_high"])) == ("degenerate", 0)
+
+
+def test_ok_always_has_a_threshold(random):
+    fits = fit_array(mixture(random, (50, 3000), 0.1, (0, 0.3), (0.3, 1))).to_pandas()
+    assert (fits["status"] == "ok").sum() > 30
+    assert fits.query("status == 'ok'")["threshold"].notna().all()
+
+
+@pytest.mark.parametrize("method", ["robust", "likelihood", "moments"])
+def test_weights_that_cannot_be_counts(random, method):
+    x = mixture(random, 500)
+    assert fit_one(x, weight=np.full(500, 1e306), method=method)["status"] == "invalid"
+    with pytest.warns(UserWarning, match="multiply shares") as caught:
+        fit_array([x, x], weight=np.full(500, 1 / 500), method=method)
+    assert [warning.filename for warning in caught] == [__file__]

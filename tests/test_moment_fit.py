@@ -125,4 +125,5 @@ def test_moments_that_overflow_spoil_only_their_group(random):
         {"k": [0] * 100 + [1] * 100, "v": np.r_[1e300, mixture(random, 199, means=(0, 9))]}
     )
     assert bm.fit(table, "v", "k", method="moments")["status"].to_pylist()[0] == "invalid"
-    assert bm.fit(table, "v", "k")["status"].to_pylist() == ["outliers", "ok"]
+    assert bm.fit(table, "v", "k", method="likelihood")["status"].to_pylist() == ["outliers", "ok"]
+    assert bm.fit(table, "v", "k")["status"].to_pylist() == ["ok", "ok"]

@@ -134,8 +134,35 @@ def test_plot_draws_the_fit(random):
     np.testing.assert_allclose(lines["low"][1] + lines["high"][1], lines["sum"][1])
     heights, edges, _ = figure.axes[2].patches[0].get_data()
     np.testing.assert_allclose(
-        [np.trapezoid(*lines["sum"][::-1]), heights @ np.diff(edges)], 1, atol=2e-3
+        [np.trapezoid(*lines["sum"][::-1]), heights @ np.diff(edges)],
+        3000 * np.median(np.diff(edges)),
+        rtol=0.01,
     )
+
+
+def test_plot_shows_the_verdict(random):
+    groups = {
+        "filled " + "W" * 90: np.r_[mixture(random, 2000), [-999] * 99],
+        "piled": mixture(random, 2000).clip(max=6),
+        "spike": np.r_[np.zeros(50_000), random.normal(40, 5, 200)],
+        "three": random.normal(np.repeat([0, 8, 20], 700)),
+    }
+    table = pa.table(
+        {
+            "k": np.repeat([*groups], [*map(len, groups.values())]),
+            "v": np.concatenate([*groups.values()]),
+        }
+    )
+    figure = bm.plot(table, bm.fit(table, "v", "k"), "v", "k")
+    figure.savefig(io.BytesIO())
+    filled, piled, spike, three = figure.axes
+    assert filled.get_xlim()[0] > -10
+    assert "99 set aside" in filled.get_title()
+    assert filled.title.get_window_extent().x1 < piled.title.get_window_extent().x0
+    assert [patch.get_label() for patch in piled.patches] == ["data", "set aside"]
+    assert (spike.get_yscale(), three.get_yscale()) == ("symlog", "linear")
+    cuts = {line.get_label(): line.get_xdata()[0] for line in three.lines}
+    assert 2 < cuts["other cut"] < 6 < 11 < cuts["threshold"] < 17
 
 
 def test_plot_takes_the_first_groups_of_any_status(random):
@@ -160,5 +187,6 @@ def test_plot_of_a_histogram_needs_its_weights(random):
     table = pa.table({"v": edges[1:], "w": counts})
     fits = bm.fit(table, "v", weight="w")
     heights, bars, _ = bm.plot(table, fits, "v", weight="w").axes[0].patches[0].get_data()
-    np.testing.assert_allclose((heights * np.diff(bars))[heights > 0], counts[counts > 0] / 5000)
+    rows = heights * np.diff(bars) / np.median(np.diff(bars))
+    assert set(counts[counts > 9]) <= set(rows.round())
     assert not bm.plot(table, fits, "v").axes[0].patches[0].get_data().values.any()

@@ -123,7 +123,7 @@ def test_other_refusals(table):
 
     sketch = summaries["summary_sketch"]
     for given, options, message in [
-        (changed("summary_version", pa.repeat(2, 5)), {}, "version 2.*upgrade"),
+        (changed("summary_version", pa.repeat(3, 5)), {}, "version 3.*upgrade"),
         (changed("summary_sketch", pc.utf8_slice_codeunits(sketch, 0, 64)), {}, "damaged"),
         (changed("summary_sketch", pc.utf8_reverse(sketch)), {}, "damaged"),
         (changed("summary_sketch", pc.replace_substring(sketch, "A", "!")), {}, "damaged"),
@@ -143,12 +143,15 @@ def test_what_version_1_stored_still_opens():
     """Never regenerate these files: they stand for what users have kept."""
     rows, fits = STORED / "rows.parquet", pq.read_table(STORED / "fits-1.parquet")
     assert_same(
-        bm.fit_summaries(STORED / "summaries-1.parquet").drop_columns("p_value"),
+        bm.fit_summaries(STORED / "summaries-1.parquet", method="likelihood").drop_columns(
+            "p_value"
+        ),
         fits.drop_columns("p_value"),
         rtol=1e-4,
     )
     fresh = bm.summarize(rows, "v", "k", weight="w", transform="log1p", cells=32)
     doubled = bm.fit_summaries([STORED / "summaries-1.parquet", fresh])
+    assert_same(bm.fit_summaries(STORED / "summaries-1.parquet"), bm.fit_summaries(fresh), 1e-4)
     assert_same(doubled, bm.fit_summaries([fresh, fresh]))
     labelled = bm.predict(rows, STORED / "fits-1.parquet", "v", "k", include="threshold")
     assert labelled["is_high"] == pc.greater(labelled["v"], labelled["threshold"])

@@ -85,9 +85,18 @@ def test_result_columns(random):
     start += " std_low std_high mean std threshold{}"
     start += " ashman_d bimodality_index modes valley_depth p_value"
     assert (
-        bm.fit(table, "v", "k").column_names
+        bm.fit(table, "v", "k", method="likelihood").column_names
         == (start.format("", "") + " log_likelihood delta_bic").split()
     )
+    added = set(bm.fit(table, "v", "k").column_names) - set(start.format("", "").split())
+    assert added == {
+        "populations",
+        "p_split",
+        "misfit",
+        "n_set_aside",
+        "log_likelihood",
+        "delta_bic",
+    }
     everything = bm.fit(
         table,
         "v",

@@ -21,7 +21,7 @@ from ..sources import frames
 from ..sources.source import conforming, of_stream, union_schema
 from ..spec.options import Options
 from ..spec.query import names_of
-from ..spec.results import TRANSFORM, VARIABLE
+from ..spec.results import COFACTOR, TRANSFORM, VARIABLE
 from ..tasks.predict import RULE_COLUMNS, Request, Rules, label_columns, table_of
 from . import Backend, to_frames
 
@@ -89,7 +89,7 @@ def _labelled(data: DataFrame, fits: Any, fallback: Any, request: Request) -> Da
             sql.struct(
                 *(
                     sql.col(name)[c].alias(c)
-                    for c in (*RULE_COLUMNS, TRANSFORM)
+                    for c in (*RULE_COLUMNS, TRANSFORM, COFACTOR)
                     if c in level.columns
                 )
             )

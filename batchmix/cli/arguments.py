@@ -14,9 +14,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "action": "append",
         "help": 'rows to use, as in "day >= 2026-01-01 and region = eu"',
     },
-    "--method": {"help": "likelihood (the default) or moments"},
+    "--method": {"help": "robust (the default), likelihood or moments"},
     "--weight": {"metavar": "COLUMN", "help": "column of frequency weights"},
     "--transform": {"help": "log, log1p, log10 or asinh, applied first"},
+    "--cofactor": {"type": float, "metavar": "C", "help": "with asinh, fit asinh(x / C)"},
+    "--always-cut": {"action": "store_true", "help": "give every fitted group a threshold"},
     "--cells": {
         "type": lambda text: None if text.lower() == "none" else int(text),
         "help": "resolution of each group's sketch (256), or none to keep every value",
@@ -41,15 +43,14 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "of the random numbers (0)"},
 }
 _TABLE = "data --value --by"
-_SUMMARY = (
-    f"{_TABLE} --where --method --weight --transform --cells --threads --memory-limit --progress"
-)
+_SCALE = "--method --weight --transform --cofactor --cells"
+_SUMMARY = f"{_TABLE} --where {_SCALE} --threads --memory-limit --progress"
 _PARQUET = "parquet file to write; without it, the first rows are printed"
 # Each command's help, its flags, the help for -o, and the flags that it cannot do without.
 _COMMANDS = {
     "fit": (
         "fit one mixture per group, from rows or from stored summaries",
-        f"{_SUMMARY} --equal-variance --min-count --std-errors",
+        f"{_SUMMARY} --equal-variance --always-cut --min-count --std-errors",
         _PARQUET,
         "",
     ),
@@ -72,7 +73,7 @@ _COMMANDS = {
         "new folder to write",
         "-o",
     ),
-    "demo": ("simulate, fit, and report the speed and the error", "--groups --rows", None, ""),
+    "demo": ("simulate, fit, and report the speed and the verdicts", "--groups --rows", None, ""),
 }
 
 

@@ -118,7 +118,7 @@ def simulate(given: Namespace) -> None:
 def demo(given: Namespace) -> None:
     with tempfile.TemporaryDirectory(prefix="batchmix-") as folder:
         print(f"Simulating {given.rows:,} rows in {given.groups:,} groups", flush=True)
-        simulation.write(Path(folder), given.groups, given.rows, partitions=4, seed=0)
+        simulation.write(Path(folder), given.groups, given.rows, partitions=4, seed=0, awkward=True)
         api.fit(folder, "value", "group")  # Loads or compiles the kernels, outside the timing.
         start = time.perf_counter()
         fits = api.fit(folder, "value", "group")
@@ -131,6 +131,12 @@ def demo(given: Namespace) -> None:
     rates = f"{given.rows / seconds:,.0f} rows and {len(fits) / seconds:,.0f} fits per second"
     print(f"\nRead and fitted in {seconds:.2f} s: {rates}\n")
     fitted, names = one_batch(fits), truth.schema.names[1:]
-    errors = (abs(floats_of(fitted.column(name)) - floats_of(truth.column(name))) for name in names)
-    medians = [float(np.median(e[~np.isnan(e)])) if not np.isnan(e).all() else None for e in errors]
-    print(aligned({"parameter": names, "median error against the truth": medians}))
+    kinds = floats_of(fitted["group"]) % len(simulation.KINDS)
+    found = floats_of(fitted["populations"])
+    of_kind = [found[kinds == k] == count for k, count in enumerate(simulation.KINDS.values())]
+    right, groups = [int(one.sum()) for one in of_kind], [len(one) for one in of_kind]
+    print(aligned({"kind": [*simulation.KINDS], "groups": groups, "right verdicts": right}))
+    print(f"{sum(right):,} of {len(fits):,} verdicts are right\n")
+    errors = (abs(floats_of(fitted[name]) - floats_of(truth[name]))[kinds == 0] for name in names)
+    medians = [float(np.nanmedian(e)) if not np.isnan(e).all() else None for e in errors]
+    print(aligned({"of two normals": names, "median error against the truth": medians}))

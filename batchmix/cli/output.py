@@ -23,13 +23,13 @@ _NOT_KEYS = {*(column.name for column in TABLE), *summary_format.COLUMNS}
 _MAIN_RESULTS = (
     "n",
     "status",
-    "weight_low",
+    "populations",
+    "threshold",
+    "weight_high",
     "mean_low",
     "mean_high",
-    "std_low",
-    "std_high",
-    "threshold",
-    "p_value",
+    "valley_depth",
+    "p_split",
 )
 
 

@@ -1,4 +1,4 @@
-"""A partitioned dataset of two-normal groups, with the parameters that made it."""
+"""A partitioned dataset of simulated groups, with the parameters that made it."""
 
 from pathlib import Path
 
@@ -6,16 +6,45 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from batchmix_kernels.compiler.jit import Floats, Ints
+
 from ..columnar.arrow import from_numpy
 
 # Readers of the folder skip names that start with an underscore.
 TRUTH = "_truth.parquet"
 MAX_GROUPS, MAX_PARTITIONS = 100_000_000, 100_000
 _CHUNK_ROWS = 2**19
+# The number of populations in each kind of group.
+KINDS = {
+    "two normals": 2,
+    "two, with a fill value": 2,
+    "two, with wild values": 2,
+    "two lognormals": 2,
+    "one normal": 1,
+    "one lognormal": 1,
+}
 
 
-def write(folder: Path, groups: int, rows: int, partitions: int, seed: int) -> None:
-    """Rows of `group` and `value` in random order, in folders `part=0`, `part=1` and so on."""
+def _made_awkward(values: Floats, kind: Ints, random: np.random.Generator) -> Floats:
+    chance, normal = random.random(len(values)), random.normal(size=len(values))
+    forms = (
+        values,
+        np.where(chance < 0.08, -999, values),
+        np.where(chance < 0.01, random.uniform(300, 9000, len(values)), values),
+        np.exp(0.4 * values),
+        10 + normal,
+        np.exp(0.7 * normal),
+    )
+    return np.choose(kind, forms)
+
+
+def write(
+    folder: Path, groups: int, rows: int, partitions: int, seed: int, awkward: bool = False
+) -> None:
+    """Rows of `group` and `value` in random order, in folders `part=0`, `part=1` and so on.
+
+    Each group is two normals or, if `awkward`, of one of the `KINDS` in turn.
+    """
     if not (
         1 <= groups <= MAX_GROUPS and 1 <= partitions <= min(rows, MAX_PARTITIONS) and seed >= 0
     ):
@@ -50,4 +79,5 @@ def write(folder: Path, groups: int, rows: int, partitions: int, seed: int) -> N
                 is_low = random.random(len(group)) < weight_low[group]
                 mean = np.where(is_low, mean_low[group], mean_high[group])
                 value = random.normal(mean, np.where(is_low, std_low[group], std_high[group]))
+                value = _made_awkward(value, group % len(KINDS), random) if awkward else value
                 writer.write_table(pa.table([from_numpy(group), from_numpy(value)], schema=schema))

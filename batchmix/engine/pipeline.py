@@ -5,15 +5,14 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from batchmix_kernels.compiler.jit import Floats
 
 from ..columnar.arrow import convert, from_numpy, one_batch
-from ..errors import warn_of_domain
 from ..sources.source import Source
 from .exchange import Exchange, Span
 from .job import Job
+from .notices import Notices
 from .second_read import second_read
 from .sorter import Sorter
 from .summarise import summarise
@@ -30,12 +29,12 @@ def stream(
     """The result in order of key, as one or more tables. It spills past its share of memory."""
     with Workspace(job.options) as workspace:
         sorter = Sorter(len(job.keys), workspace, share_of_memory * workspace.memory)
-        out_of_domain = 0
+        notices = Notices(job.options)
         for table in _unsorted(source, job, workspace):
             sorter.add(table)
-            if job.query and job.options.transform:
-                out_of_domain += pc.sum(table["n_out_of_domain"], min_count=0).as_py()
-        warn_of_domain(out_of_domain, job.options.transform)
+            if job.query:
+                notices.watch(table)
+        notices.give()
         schema = pa.schema(_with_room_for(sorter.rows, field) for field in job.schema)
         for table in sorter.tables() if sorter.rows else ():
             yield with_key_types(table, schema, len(job.keys))

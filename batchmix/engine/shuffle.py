@@ -15,6 +15,7 @@ from ..sources.source import Source
 from ..spec.options import Options
 from .exchange import Exchange
 from .job import Plan, job_for
+from .notices import Notices
 from .pipeline import finished, with_key_types
 from .summarise import summaries
 from .summary import Summary
@@ -80,6 +81,7 @@ def receive(plan: Plan, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) ->
     agreed = first[0].as_py()
     job = plan.job(schema, unpacked(agreed) if agreed else None)
     with Workspace(for_tasks(job.options)) as workspace:
+        notices = Notices(job.options)
         exchange = Exchange(job.held_keys, job.options.cell_limit, workspace)
         for settings, parcel in itertools.chain([first], rows):
             if settings.as_py() != agreed:  # Raises unless they mean the same.
@@ -87,4 +89,7 @@ def receive(plan: Plan, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) ->
             if len((summary := Summary.from_arrow(unpacked(parcel.as_buffer()))).keys):
                 exchange.put(summary.with_keys(job.held_keys))
         for table, _ in finished(exchange, job, workspace):
+            if job.query:
+                notices.watch(table)
             yield with_key_types(table, job.schema, len(job.keys))
+        notices.give()

@@ -11,7 +11,7 @@ from batchmix_kernels.compiler.jit import Floats, Ints
 from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged
 from batchmix_kernels.summary.digest import of_zeros
 from batchmix_kernels.summary.partials import Partials, of_values
-from batchmix_kernels.summary.transforms import transformed
+from batchmix_kernels.summary.transforms import Scale
 
 from ..spec.query import usable_rows
 
@@ -36,9 +36,7 @@ def numbers(given: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def groups_of(
-    x: Any, axis: int, offsets: ArrayLike | None, weight: Any, transform: str | None
-) -> Groups:
+def groups_of(x: Any, axis: int, offsets: ArrayLike | None, weight: Any, scale: Scale) -> Groups:
     is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
     x = x if is_sparse else numbers(x, "x")
     if x.ndim not in (1, 2):
@@ -58,14 +56,14 @@ def groups_of(
     if x.ndim == 2 and axis in (0, -2):
         x, weights = x.T, None if weights is None else weights.T
     if is_sparse:
-        return _sparse(x.reshape(1, -1) if x.ndim == 1 else x, weights, transform)
+        return _sparse(x.reshape(1, -1) if x.ndim == 1 else x, weights, scale)
     if x.ndim == 2:
-        return _dense(x, weights, transform)
+        return _dense(x, weights, scale)
     return _ragged(
         x,
         np.array([0, len(x)]) if offsets is None else _offsets(offsets, len(x)),
         weights,
-        transform,
+        scale,
     )
 
 
@@ -82,32 +80,30 @@ def _flat(array: NDArray[Any] | None) -> Floats:
     return NO_FLOATS if array is None else np.ascontiguousarray(array, np.float64).ravel()
 
 
-def _partials(offsets: Ints, values: Floats, weights: Floats, transform: str | None) -> Partials:
-    return of_values(Ragged(offsets, usable_rows(values, weights, transform)), weights)
+def _partials(offsets: Ints, values: Floats, weights: Floats, scale: Scale) -> Partials:
+    return of_values(Ragged(offsets, usable_rows(values, weights, scale)), weights)
 
 
-def _ragged(
-    x: NDArray[Any], offsets: Ints, weights: NDArray[Any] | None, transform: str | None
-) -> Groups:
+def _ragged(x: NDArray[Any], offsets: Ints, weights: NDArray[Any] | None, scale: Scale) -> Groups:
     def cut(start: int, stop: int) -> Partials:
         rows = slice(offsets[start], offsets[stop])
         own = _flat(None if weights is None else weights[rows])
-        return _partials(offsets[start : stop + 1] - rows.start, _flat(x[rows]), own, transform)
+        return _partials(offsets[start : stop + 1] - rows.start, _flat(x[rows]), own, scale)
 
     return Groups(offsets, cut)
 
 
-def _dense(x: NDArray[Any], weights: NDArray[Any] | None, transform: str | None) -> Groups:
+def _dense(x: NDArray[Any], weights: NDArray[Any] | None, scale: Scale) -> Groups:
     offsets = np.arange(len(x) + 1) * x.shape[1]
 
     def cut(start: int, stop: int) -> Partials:
         own = _flat(None if weights is None else np.broadcast_to(weights, x.shape)[start:stop])
-        return _partials(offsets[: stop - start + 1], _flat(x[start:stop]), own, transform)
+        return _partials(offsets[: stop - start + 1], _flat(x[start:stop]), own, scale)
 
     return Groups(offsets, cut)
 
 
-def _sparse(x: Any, weights: NDArray[Any] | None, transform: str | None) -> Groups:
+def _sparse(x: Any, weights: NDArray[Any] | None, scale: Scale) -> Groups:
     """Each row's stored entries, and one digest for all of its zeros."""
     matrix = x.tocsr()
     if not matrix.has_canonical_format:
@@ -118,15 +114,15 @@ def _sparse(x: Any, weights: NDArray[Any] | None, transform: str | None) -> Grou
         numbers(matrix.data, "x"),
         offsets,
         None if weights is None else by_column[matrix.indices],
-        transform,
+        scale,
     )
     # What is summed over all columns, less its sum over the stored ones, is the zeros' share.
     tallies = None
     if weights is not None:
-        counted = np.isfinite(usable_rows(np.ones_like(by_column), by_column, None))
+        counted = np.isfinite(usable_rows(np.ones_like(by_column), by_column, Scale()))
         mass = np.where(counted, by_column, 0.0)
         tallies = np.stack([np.ones_like(mass), counted, mass > 0, mass])
-    zero_has_a_result = transformed(np.zeros(1), transform)[0] == 0
+    zero_has_a_result = scale.forward(np.zeros(1))[0] == 0
 
     def cut(start: int, stop: int) -> Partials:
         partials = stored.cut(start, stop)

@@ -21,6 +21,7 @@ class _Progress(TypedDict, total=False):
 class _Scale(TypedDict, total=False):
     method: MethodName
     transform: TransformName | None
+    cofactor: float
 
 
 class _Sketch(TypedDict, total=False):
@@ -29,6 +30,7 @@ class _Sketch(TypedDict, total=False):
 
 class _Mixture(TypedDict, total=False):
     equal_variance: bool
+    always_cut: bool
     min_count: float
     std_errors: bool
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from batchmix_kernels.model.method import Model
 from batchmix_kernels.solve import METHODS
 from batchmix_kernels.summary.digest import EVERY_VALUE, NO_SKETCH
-from batchmix_kernels.summary.transforms import TRANSFORMS
+from batchmix_kernels.summary.transforms import TRANSFORMS, Scale
 
 from ..errors import suggestion
 from .machine import available_memory
@@ -22,7 +22,7 @@ MIN_CELLS, MAX_CELLS, MAX_THREADS = 16, 65_536, 1024
 _DEFAULT_SHARE_OF_MEMORY = 0.4
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
-MethodName = Literal["likelihood", "moments"]
+MethodName = Literal["robust", "likelihood", "moments"]
 TransformName = Literal["log", "log1p", "log10", "asinh"]
 
 
@@ -34,10 +34,12 @@ def _option(default: Any, meaning: str) -> Any:
 class Options:
     """Each default is stated here alone. `keywords.py` says which call takes which."""
 
-    method: MethodName = _option("likelihood", "How to fit.")
+    method: MethodName = _option("robust", "How to fit.")
     weight: str | None = _option(None, "A column of frequency weights: 3 equals three rows.")
     equal_variance: bool = _option(False, "One standard deviation for both components.")
     transform: TransformName | None = _option(None, "Applied to the values first.")
+    cofactor: float = _option(1, "With asinh, fit asinh(x / cofactor).")
+    always_cut: bool = _option(False, "Give every fitted group its best threshold.")
     filter: Any = _option(None, "The rows to use: a pyarrow expression, or a list of tuples.")
     min_count: float = _option(10, "A group with fewer usable rows is `too_few`.")
     std_errors: bool = _option(False, "Add standard errors.")
@@ -65,7 +67,15 @@ class Options:
             float(self.min_count),
             self.transform,
             bool(self.std_errors),
+            bool(self.always_cut),
+            self.scale.cofactor,
         )
+
+    @property
+    def scale(self) -> Scale:
+        if self.cofactor != 1 and self.transform != "asinh":
+            raise ValueError("cofactor needs transform='asinh'")
+        return Scale(self.transform, float(self.cofactor))
 
     @property
     def cell_limit(self) -> int:
@@ -112,10 +122,12 @@ def _check(name: str, value: Any) -> None:
             return
         case "weight":
             valid, expected = isinstance(value, str), "the name of a column"
-        case "equal_variance" | "std_errors" | "progress":
+        case "equal_variance" | "std_errors" | "always_cut" | "progress":
             valid, expected = isinstance(value, bool | np.bool_), "True or False"
         case "min_count":
             valid, expected = _is_number(value, 0, 2**63), "a number, zero or more"
+        case "cofactor":
+            valid, expected = _is_number(value, 1e-300, 1e300), "a positive number"
         case "cells":
             valid = _is_number(value, MIN_CELLS, MAX_CELLS, numbers.Integral)
             expected = f"None or a whole number from {MIN_CELLS} to {MAX_CELLS}"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from batchmix_kernels.compiler.jit import Floats
 from batchmix_kernels.grouping.ragged import NO_FLOATS
-from batchmix_kernels.summary.transforms import transformed
+from batchmix_kernels.summary.transforms import Scale
 
 from ..columnar.arrow import floats_of, repeated, require_number, text_array
 from ..columnar.keys import key_columns, plain_schema
@@ -44,9 +44,9 @@ def require_free_names(keys: Iterable[str], taken: Collection[str]) -> None:
             raise ValueError(f"the key {name!r} has the name of a result column; rename it")
 
 
-def usable_rows(values: Floats, weights: Floats, transform: str | None) -> Floats:
+def usable_rows(values: Floats, weights: Floats, scale: Scale) -> Floats:
     """The values on the scale of the fit, and missing where their weight is."""
-    values = transformed(values, transform)
+    values = scale.forward(values)
     if len(weights) and not (weights.min() >= 0 and weights.max() < np.inf):
         if (weights < 0).any():
             raise ValueError(f"weights must not be negative, but one is {np.nanmin(weights)}")
@@ -100,5 +100,5 @@ class Query:
                 keys = [*map(batch.column, self.by), repeated(text_array((name,)), len(batch))]
             else:
                 keys = key_columns(batch, self.by)
-            values = usable_rows(floats_of(batch.column(name)), weights, self.options.transform)
+            values = usable_rows(floats_of(batch.column(name)), weights, self.options.scale)
             yield keys, values, weights

@@ -12,7 +12,7 @@ from batchmix_kernels.model.method import Model
 
 from ..columnar.arrow import constant, from_numpy, text_array
 
-VARIABLE, TRANSFORM = "variable", "transform"
+VARIABLE, TRANSFORM, COFACTOR = "variable", "transform", "cofactor"
 PARAMETERS = ("weight_low", "mean_low", "std_low", "weight_high", "mean_high", "std_high")
 _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -31,7 +31,7 @@ class Results(NamedTuple):
         layout, count, finite = _layout(self), fits.shape[1], np.isfinite(fits)
         # Slices of two long arrays cost less than twenty short ones.
         floats = from_numpy(fits, finite)
-        whole_numbers = np.fmax(fits.take(layout.whole_rows, 0), 0).clip(max=2.0**62)
+        whole_numbers = np.fmax(fits.take(layout.whole_rows, 0), 0).clip(max=2.0**62).round()
         wholes = from_numpy(whole_numbers.astype(np.int64), finite.take(layout.whole_rows, 0))
         arrays, wholes_used = [], 0
         for column in layout.columns:
@@ -56,7 +56,10 @@ class _Layout(NamedTuple):
 
 @functools.lru_cache
 def _layout(results: Results) -> _Layout:
-    options = results.model._asdict() | {"weight": results.weighted}
+    options = results.model._asdict() | {
+        "weight": results.weighted,
+        "cofactor": results.model.cofactor != 1,
+    }
     columns = [
         column
         for column in c.TABLE

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from batchmix_kernels.compiler.jit import Bytes, Floats, Ids
 from batchmix_kernels.inference import posterior
-from batchmix_kernels.summary.transforms import TRANSFORMS, transformed
+from batchmix_kernels.summary.transforms import TRANSFORMS, Scale
 
 from ..columnar.arrow import (
     common_type,
@@ -31,7 +31,7 @@ from ..sources import open_source
 from ..sources.source import Selection, Source
 from ..spec.options import Options
 from ..spec.query import Names, names_of, value_names
-from ..spec.results import PARAMETERS, TRANSFORM, VARIABLE
+from ..spec.results import COFACTOR, PARAMETERS, TRANSFORM, VARIABLE
 
 RULE_COLUMNS = (*PARAMETERS, "threshold")
 Labels = tuple[Floats, Bytes]
@@ -53,23 +53,42 @@ def of_variable(fits: pa.Table, value: str, by: Sequence[str]) -> pa.Table:
     return fits
 
 
+def scales_of(fits: pa.RecordBatch) -> tuple[list[Scale], Ids]:
+    """The distinct scales of some fits, and which of them each has."""
+    present = [name for name in (TRANSFORM, COFACTOR) if name in fits.schema.names]
+    if not present or not len(fits):
+        return [Scale()], np.zeros(len(fits), np.int32)
+    index = KeyIndex(fits.select(present).schema)
+    which = index.add(fits.select(present).columns)
+    scales = []
+    for row in index.keys().to_pylist():
+        transform, cofactor = row.get(TRANSFORM) or None, row.get(COFACTOR)
+        if transform is not None and transform not in TRANSFORMS:
+            raise ValueError(f"the fits have the unknown transform {transform!r:.60}")
+        scales.append(Scale(transform, cofactor if cofactor and cofactor > 0 else 1.0))
+    return scales, which
+
+
 class Rules:
-    """Labels values by the rows of some fits."""
+    """Labels values by the rows of some fits, each on its own scale."""
 
     def __init__(self, fits: pa.RecordBatch) -> None:
+        self.scales, self.scale_of = scales_of(fits)
         mixtures = np.column_stack([floats_of(fits.column(name)) for name in PARAMETERS])
-        self._rules = posterior.labelling_rules(mixtures, floats_of(fits.column("threshold")))
-        named = (
-            pc.unique(fits.column(TRANSFORM)).drop_null().to_pylist()
-            if TRANSFORM in fits.schema.names
-            else []
-        )
-        if len(named) > 1 or not set(named) <= TRANSFORMS.keys():
-            raise ValueError(f"the fits must share one known transform, but they have {named}")
-        self.transform: str | None = named[0] if named else None
+        cuts = floats_of(fits.column("threshold"))
+        on_fit_scale = self.on_fit_scale(np.arange(len(fits), dtype=np.int32), cuts)
+        self._rules = posterior.labelling_rules(mixtures, cuts, on_fit_scale)
+
+    def on_fit_scale(self, ids: Ids, values: Floats) -> Floats:
+        if len(self.scales) == 1:
+            return self.scales[0].forward(values)
+        moved, which = np.empty(len(values)), self.scale_of[ids]
+        for index, scale in enumerate(self.scales):
+            moved[which == index] = scale.forward(values[which == index])
+        return moved
 
     def label(self, ids: Ids, values: Floats) -> Labels:
-        return posterior.label(self._rules, ids, values, transformed(values, self.transform))
+        return posterior.label(self._rules, ids, values, self.on_fit_scale(ids, values))
 
 
 def label_columns(labels: Sequence[Labels]) -> list[pa.Array]:

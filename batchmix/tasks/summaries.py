@@ -68,7 +68,7 @@ class _SummaryInput:
             ):
                 if ours != theirs:
                     one, two = (
-                        each.stored.get(f"summary_{name}") for each in (self.settings, other)
+                        each.stored.get(f"summary_{name}", 1) for each in (self.settings, other)
                     )
                     raise ValueError(
                         f"cannot merge summaries that differ in {name}: {one} and {two}"
@@ -90,8 +90,10 @@ class FitSummaries:
     def job(self, schema: pa.Schema, settings: pa.RecordBatch | None = None) -> Job:
         keys = self._keys(schema.names)
         if settings is None:
-            transform = "log" if stored.TRANSFORMED in schema.names else None
-            found = [Settings(tuple(keys), self.options.cell_limit, transform)]
+            # Any settings that give the same columns.
+            transform = "asinh" if stored.TRANSFORMED in schema.names else None
+            cofactor = 2.0 if stored.COFACTOR in schema.names else 1.0
+            found = [Settings(tuple(keys), self.options.cell_limit, transform, cofactor)]
         else:
             found = stored.settings_in(settings, schema.names)
             self._require_usable(found[0], keys)

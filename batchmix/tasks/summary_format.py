@@ -19,9 +19,11 @@ from ..columnar.arrow import bytes_of, constant, convert, floats_of, from_numpy
 from ..errors import require_columns
 from ..spec.options import Options
 
-VERSION = 1
-_VERSION, _KEYS, _CELLS, _TRANSFORM, _KEPT, _SKETCH = (
-    f"summary_{name}" for name in ("version", "keys", "cells", "transform", "columns", "sketch")
+# Version 2 adds optional settings. Summaries without them are still written as version 1.
+VERSIONS = (1, 2)
+_VERSION, _KEYS, _CELLS, _TRANSFORM, COFACTOR, _KEPT, _SKETCH = (
+    f"summary_{name}"
+    for name in ("version", "keys", "cells", "transform", "cofactor", "columns", "sketch")
 )
 WEIGHTED, TRANSFORMED = "total_weight", "n_out_of_domain"
 # Where each numeric column is in a digest's header.
@@ -35,9 +37,9 @@ _COUNTS = {
 }
 _SUMS = {WEIGHTED: WEIGHT, "summary_shift": SHIFT} | {f"summary_sum{k}": k for k in range(1, 7)}
 _HEADER = _COUNTS | _SUMS
-SETTING_COLUMNS = (_VERSION, _KEYS, _CELLS, _TRANSFORM)
+SETTING_COLUMNS = (_VERSION, _KEYS, _CELLS, _TRANSFORM, COFACTOR)
 COLUMNS = (*_HEADER, _KEPT, _SKETCH, *SETTING_COLUMNS)
-_OPTIONAL = (WEIGHTED, TRANSFORMED)
+_OPTIONAL = (WEIGHTED, TRANSFORMED, COFACTOR)
 _EVERY_VALUE, _NO_TRANSFORM = -1, "none"
 # Three floats make a whole number of base64 characters, so sketches can be coded end to end.
 _CHARACTERS_PER_TRIPLE = 32
@@ -49,15 +51,17 @@ class Settings(NamedTuple):
     keys: tuple[str, ...]
     cells: int  # As the kernels take it.
     transform: str | None
+    cofactor: float
 
     @classmethod
     def of(cls, keys: Sequence[str], options: Options) -> "Settings":
-        return cls(tuple(keys), options.cell_limit, options.transform)
+        return cls(tuple(keys), options.cell_limit, *options.scale)
 
     @property
     def stored(self) -> dict[str, Any]:
-        return {
-            _VERSION: VERSION,
+        added = {COFACTOR: self.cofactor} if self.cofactor != 1 else {}
+        return added | {
+            _VERSION: 2 if added else 1,
             _KEYS: json.dumps(self.keys),
             _CELLS: _EVERY_VALUE if self.cells == digest.EVERY_VALUE else self.cells,
             _TRANSFORM: self.transform or _NO_TRANSFORM,
@@ -66,7 +70,8 @@ class Settings(NamedTuple):
     @property
     def options(self) -> dict[str, Any]:
         has_limit = self.cells not in (digest.NO_SKETCH, digest.EVERY_VALUE)
-        return {"cells": self.cells if has_limit else None, "transform": self.transform}
+        cells = self.cells if has_limit else None
+        return {"cells": cells, "transform": self.transform, "cofactor": self.cofactor}
 
 
 def are_summaries(columns: Sequence[str]) -> bool:
@@ -80,10 +85,11 @@ def require_summaries(columns: Sequence[str]) -> None:
 
 def schema_of(settings: Settings, weighted: bool) -> pa.Schema:
     types = dict.fromkeys((*_COUNTS, _KEPT, _VERSION, _CELLS), pa.int64())
-    types |= dict.fromkeys(_SUMS, pa.float64())
+    types |= dict.fromkeys((*_SUMS, COFACTOR), pa.float64())
     types[_SKETCH] = pa.large_string()  # Sketches can add up to more than 2 GB.
     # Spark and Dask must know the result's columns before they have read a row.
     present = {WEIGHTED: weighted, TRANSFORMED: settings.transform is not None}
+    present[COFACTOR] = COFACTOR in settings.stored
     return pa.schema((n, types.get(n, pa.string())) for n in COLUMNS if present.get(n, True))
 
 
@@ -99,7 +105,7 @@ def encode(digests: Ragged, settings: Settings) -> dict[str, pa.Array]:
 
 
 def _distinct(batch: pa.RecordBatch, name: str) -> list[Any]:
-    return pc.unique(batch.column(name)).to_pylist()
+    return pc.unique(batch.column(name)).to_pylist() if name in batch.schema.names else [None]
 
 
 def settings_in(batch: pa.RecordBatch, all_names: Sequence[str]) -> list[Settings]:
@@ -107,7 +113,7 @@ def settings_in(batch: pa.RecordBatch, all_names: Sequence[str]) -> list[Setting
     for version in _distinct(batch, _VERSION):
         if version is None:
             raise ValueError("rows and summaries are mixed in this input; pass them apart")
-        if version != VERSION:
+        if version not in VERSIONS:
             raise ValueError(
                 f"summary format version {version} is unknown to this batchmix; upgrade it"
             )
@@ -118,9 +124,10 @@ def settings_in(batch: pa.RecordBatch, all_names: Sequence[str]) -> list[Setting
                 tuple(json.loads(keys)),
                 digest.EVERY_VALUE if cells == _EVERY_VALUE else int(cells),
                 None if transform == _NO_TRANSFORM else str(transform),
+                float(cofactor or 1),
             )
-            for keys, cells, transform in itertools.product(
-                *(_distinct(batch, name) for name in (_KEYS, _CELLS, _TRANSFORM))
+            for keys, cells, transform, cofactor in itertools.product(
+                *(_distinct(batch, name) for name in (_KEYS, _CELLS, _TRANSFORM, COFACTOR))
             )
         ]
     except (TypeError, ValueError, OverflowError):

@@ -8,14 +8,15 @@ from .likelihood.method import LIKELIHOOD
 from .model import columns as c
 from .model.method import Model, Solved
 from .moment_fit.method import MOMENTS
-from .summary.transforms import TRANSFORMS, in_own_units
+from .populations.method import ROBUST
+from .summary.transforms import Scale
 
-METHODS = {"likelihood": LIKELIHOOD, "moments": MOMENTS}
+METHODS = {"robust": ROBUST, "likelihood": LIKELIHOOD, "moments": MOMENTS}
 
 
 def solve(digests: Ragged, model: Model, centres: Floats | None = None) -> Solved:
     """`centres` says what was subtracted from each group's values before they were digested."""
-    solved = METHODS[model.method].fit(digests, model)
+    solved = METHODS[model.method].fit(digests, model._replace(recentred=centres is not None))
     if centres is not None:
         solved.fits[c.POSITIONS] += centres
         solved.unresolved_at.fill(np.nan)  # There is no third read.
@@ -25,5 +26,6 @@ def solve(digests: Ragged, model: Model, centres: Floats | None = None) -> Solve
 
 def untransform_cuts(fits: MatrixOut, model: Model) -> None:
     if model.transform:
-        fits[c.CUTS] = in_own_units(fits[c.CUTS], model.transform)
-        fits[c.THRESHOLD_SE] *= TRANSFORMS[model.transform].slope_of_inverse(fits[c.THRESHOLD])
+        scale = Scale(model.transform, model.cofactor)
+        fits[c.CUTS] = scale.inverse(fits[c.CUTS])
+        fits[c.THRESHOLD_SE] *= scale.slope_of_inverse(fits[c.THRESHOLD])

@@ -207,18 +207,40 @@ def swap_lanes(_: Any, vector: Any, pattern: Any) -> Any:
     return vector(vector, pattern), emit
 
 
+def _reduction(combine: Callable[..., Any]) -> Any:
+    """A function of all the lanes, which are combined in the same order on every CPU."""
+
+    @intrinsic
+    def reduce(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            lanes, half = values[0], vector.lanes // 2
+            while half:
+                lower = _shuffle(builder, lanes, list(range(half)))
+                upper = _shuffle(builder, lanes, list(range(half, 2 * half)))
+                lanes, half = combine(builder, lower, upper), half // 2
+            return builder.extract_element(lanes, _INT32(0))
+
+        return types.float64(vector), emit
+
+    return reduce
+
+
+total, largest = _reduction(_instruction("fadd")), _reduction(_choice(">"))
+
+
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum over the lanes, added in the same order on every CPU."""
+def running_total(_: Any, vector: Any) -> Any:
+    """In each lane, the sum of the lanes up to it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, half = values[0], vector.lanes // 2
-        while half:
-            upper = _shuffle(builder, sums, list(range(half, 2 * half)))
-            sums, half = builder.fadd(_shuffle(builder, sums, list(range(half))), upper), half // 2
-        return builder.extract_element(sums, _INT32(0))
+        sums, zero, shift = values[0], ir.Constant(vector.llvm, [0.0] * vector.lanes), 1
+        while shift < vector.lanes:
+            order = [i - shift if i >= shift else vector.lanes for i in range(vector.lanes)]
+            indices = ir.Constant(ir.VectorType(_INT32, vector.lanes), order)
+            sums, shift = builder.fadd(sums, builder.shuffle_vector(sums, zero, indices)), 2 * shift
+        return sums
 
-    return types.float64(vector), emit
+    return vector(vector), emit
 
 
 def address(context: Any, builder: Any, memory_type: Any, memory: Any, index: Any) -> Any:

@@ -16,6 +16,8 @@ from ..summary.moments import MOMENTS, SHIFT, WEIGHT, move_shift
 CUMULANTS = 4
 # Below this spread, sixth powers underflow.
 _LEAST_STD = 1e-48
+# Past this total, products of weights overflow.
+MOST_WEIGHT = 1e100
 
 
 def standardise(digests: Ragged, min_count: float) -> tuple[MatrixOut, Matrix]:
@@ -25,6 +27,11 @@ def standardise(digests: Ragged, min_count: float) -> tuple[MatrixOut, Matrix]:
     fits.fill(np.nan)
     _standardise(*digests, min_count, fits, cumulants)
     return fits, cumulants
+
+
+@inlined
+def is_too_few(n: float, min_count: float) -> bool:
+    return n < min_count * (1 - 1e-12) or n == 0
 
 
 @inlined
@@ -52,8 +59,10 @@ def _standardise(
         fits[c.TOTAL_WEIGHT, group] = n
         fits[c.MEAN, group] = shift + offset
         fits[c.STD, group] = std
-        too_few = n < min_count * (1 - 1e-12) or n == 0
+        too_few = is_too_few(n, min_count)
         fits[c.STATUS, group] = c.TOO_FEW if too_few else c.CONSTANT if std == 0 else c.OK
+        if not n < MOST_WEIGHT:
+            fits[c.STATUS, group], too_few = c.INVALID, True
         scale = 1 / std if std > _LEAST_STD and not too_few else np.nan
         cube = scale * scale * scale
         a, m4 = sums[3] / n * cube, sums[4] / n * cube * scale

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiler.jit import BytesOut, Floats, FloatsOut, Ids, Matrix, MatrixOut, helper, kernel
 from ..compiler.memory import aligned_empty, at, prefetch
-from ..model.mixture import MIXTURE, Mixture, swapped
+from ..model.mixture import ISOLATED, MIXTURE, Mixture, swapped
 
 LOW, HIGH, UNLABELLED = range(3)
 _THRESHOLD, _ORIGIN, _SCALE, _SQUARE, _LINEAR, _CONSTANT, _TURN, _SIGN, _RULE = range(9)
@@ -38,6 +38,14 @@ def threshold(m: Mixture) -> float:
 
 
 @helper
+def best_cut(m: Mixture) -> float:
+    """The threshold or, if the probability never passes one half near them, the means' midpoint."""
+    cut = threshold(m) if m.std1 > 0 and m.std2 > 0 else np.nan
+    reach = ISOLATED * max(m.std1, m.std2)
+    return cut if m.mean1 - reach < cut < m.mean2 + reach else 0.5 * m.mean1 + 0.5 * m.mean2
+
+
+@helper
 def threshold_beside_point_mass(m: Mixture, gap: float) -> float:
     """Halfway, or two stds from the rest if that is nearer the value; but past half the gap."""
     distance, spread = m.mean2 - m.mean1, max(m.std1, m.std2)
@@ -47,10 +55,10 @@ def threshold_beside_point_mass(m: Mixture, gap: float) -> float:
     return m.mean1 + reach if m.std1 == 0 else m.mean2 - reach
 
 
-def labelling_rules(mixtures: Matrix, thresholds: Floats) -> Matrix:
+def labelling_rules(mixtures: Matrix, thresholds: Floats, on_fit_scale: Floats) -> Matrix:
     """One cache line for each row of (G, 6) mixtures, from which `label` works."""
     rules = aligned_empty(len(thresholds) * _RULE).reshape(-1, _RULE)
-    _make_rules(mixtures, thresholds, rules)
+    _make_rules(mixtures, thresholds, on_fit_scale, rules)
     return rules
 
 
@@ -62,15 +70,18 @@ def label(rules: Matrix, ids: Ids, values: Floats, on_fit_scale: Floats) -> tupl
 
 
 @kernel
-def _make_rules(mixtures: Matrix, thresholds: Floats, rules: MatrixOut) -> None:
+def _make_rules(
+    mixtures: Matrix, thresholds: Floats, on_fit_scale: Floats, rules: MatrixOut
+) -> None:
     for group in range(len(rules)):
         p, rule = at(mixtures, MIXTURE * group), at(rules, _RULE * group)
-        origin, scale, square, linear, constant = _log_odds(
-            Mixture(p[0], p[1], p[2], p[3], p[4], p[5])
-        )
+        origin, scale, square, linear, _ = _log_odds(Mixture(p[0], p[1], p[2], p[3], p[4], p[5]))
         rule[_THRESHOLD], rule[_ORIGIN], rule[_SCALE] = thresholds[group], origin, 1 / scale
-        rule[_SQUARE], rule[_LINEAR], rule[_CONSTANT] = square, linear, constant
-        rule[_TURN] = max(-0.5 * linear / square, -1e150)
+        rule[_SQUARE], rule[_LINEAR] = square, linear
+        rule[_TURN] = max(-0.5 * linear / square, -1e150) if linear > 0 else 0.0
+        # The odds are even at the threshold, also where that lies in a valley or was edited.
+        y = min(max((on_fit_scale[group] - origin) / scale, rule[_TURN]), 1e150)
+        rule[_CONSTANT] = -(square * y + linear) * y
         rule[_SIGN] = np.sign(scale)  # 0 for a single value.
 
 

@@ -12,7 +12,7 @@ from ..model.mixture import MEAN1, MEAN2, ODDS, STD1
 
 WEIGHTS, MEANS = [c.WEIGHT_LOW, c.WEIGHT_HIGH], [c.MEAN_LOW, c.MEAN_HIGH]
 STDS = [c.STD_LOW, c.STD_HIGH]
-_ERRORS = [
+ERRORS = [
     *(c.WEIGHT_LOW_SE, c.MEAN_LOW_SE, c.MEAN_HIGH_SE, c.STD_LOW_SE, c.STD_HIGH_SE),
     c.THRESHOLD_SE,
 ]
@@ -42,7 +42,7 @@ def add_standard_errors(fits: MatrixOut, information: Floats, model: Model) -> N
     change = np.stack([np.ones_like(z1), z1, -z2, z1 * z1 - 1, 1 - z2 * z2], axis=1)
     slope = z1 / stds[0] - z2 / stds[1]
     of_threshold = np.sqrt(np.einsum("gi,gij,gj->g", change, covariance, change)) / abs(slope)
-    fits[_ERRORS] = np.where(
+    fits[ERRORS] = np.where(
         fits[c.STATUS] == c.APPROXIMATE, np.nan, np.vstack([units * local, of_threshold])
     )
 

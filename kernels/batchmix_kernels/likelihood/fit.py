@@ -3,7 +3,8 @@
 The likelihood has no bound where a component shrinks onto one value. So:
 
 1. A value far commoner than its neighbours is a component.
-2. Otherwise take the best regular optimum, unless an extreme value far from the rest beats it.
+2. Otherwise take the best regular optimum, unless an extreme value far from the rest beats it,
+   or one of its components has closed in on a tie.
 3. With neither, fit again with a floor under both standard deviations.
 """
 
@@ -19,7 +20,15 @@ from ..grouping.ragged import Ragged
 from ..inference.one_normal import one_normal_log_likelihood
 from ..inference.posterior import threshold_beside_point_mass
 from ..model import columns as c
-from ..model.mixture import Mixture, mixture_of, read_mixture, store_mixtures, write_mixture
+from ..model.method import Model
+from ..model.mixture import (
+    ISOLATED,
+    Mixture,
+    mixture_of,
+    read_mixture,
+    store_mixtures,
+    write_mixture,
+)
 from ..summary.cells import Cells
 from ..summary.digest import UNIFORM_LEVEL, sketch_of
 from .climb import (
@@ -41,6 +50,7 @@ from .point_masses import (
     isolated_value,
     point_mass,
     step_near,
+    tie_under,
 )
 from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
 from .starts import starts
@@ -64,21 +74,23 @@ class Findings(NamedTuple):
     unresolved_at: FloatsOut
 
 
-def fit_by_likelihood(digests: Ragged, fits: MatrixOut, *, equal_variance: bool) -> Findings:
+def fit_by_likelihood(digests: Ragged, fits: MatrixOut, model: Model) -> Findings:
     """Replace the moment solutions in `fits` with the maximum of each likelihood."""
-    count = fits.shape[1]
+    count, equal_variance, recentred = fits.shape[1], model.equal_variance, model.recentred
     groups, floors, sizes = np.arange(count), np.zeros(count), np.empty(count)
     floats = digests.offsets[-1] - digests.offsets[0]
     points = aligned_empty(2 * floats + count * (MAX_COARSE_FLOATS + 2 * LANES))
     searchers, optima = new_climbers(count * LANES), new_climbers(count)
     findings = Findings(*np.full((2, count), np.nan))
-    count = _screen(*digests, equal_variance, groups, fits)
+    count = _screen(*digests, equal_variance, recentred, groups, fits)
     while count:
         _prepare(
             *digests, groups[:count], floors, equal_variance, fits, points, searchers, optima, sizes
         )
         best_optima(searchers, optima, sizes[:count], points, equal_variance)
-        count = _decide(*digests, groups[:count], floors, equal_variance, optima, fits, *findings)
+        count = _decide(
+            *digests, groups[:count], floors, equal_variance, recentred, optima, fits, *findings
+        )
     return findings
 
 
@@ -92,7 +104,12 @@ def _write_point_mass(cells: Cells, size: int, index: int, fits: MatrixOut, grou
 
 @kernel
 def _screen(
-    offsets: Ints, digests: Floats, equal_variance: bool, groups: IntsOut, fits: MatrixOut
+    offsets: Ints,
+    digests: Floats,
+    equal_variance: bool,
+    recentred: bool,
+    groups: IntsOut,
+    fits: MatrixOut,
 ) -> int:
     """Settle the groups that need no climb. List the others in `groups`, and count them."""
     left = 0
@@ -100,12 +117,12 @@ def _screen(
         cells, size = sketch_of(at(digests, offsets[group]))
         if size > 1 and not _LEAST_STD < fits[c.STD, group] < _MOST_STD:
             _, fits[c.MEAN, group], fits[c.STD, group] = describe_without(cells, size, -1)
-        if fits[c.STATUS, group] == c.TOO_FEW:
+        if fits[c.STATUS, group] in (c.TOO_FEW, c.INVALID):
             continue
         fits[c.STATUS, group] = c.CONSTANT if size == 1 else c.OK
         single = 0 if size == 2 else -1
         if size > 2 and not equal_variance:
-            single = point_mass(cells, size, fits[c.TOTAL_WEIGHT, group])
+            single = point_mass(cells, size, fits[c.TOTAL_WEIGHT, group], recentred)
         if single >= 0:
             _write_point_mass(cells, size, single, fits, group)
         elif size > 1:
@@ -174,6 +191,7 @@ def _decide(
     groups: IntsOut,
     floors: FloatsOut,
     equal_variance: bool,
+    recentred: bool,
     optima: FloatsOut,
     fits: MatrixOut,
     statistics: FloatsOut,
@@ -188,7 +206,9 @@ def _decide(
         n, std = fits[c.TOTAL_WEIGHT, group], fits[c.STD, group]
         if floor == 0 and not equal_variance:
             single, single_log_likelihood = isolated_value(cells, size, n, std)
-            if single_log_likelihood > log_likelihood:
+            if not single_log_likelihood > log_likelihood:
+                single = tie_under(cells, size, n, m, recentred)
+            if single >= 0:
                 _write_point_mass(cells, size, single, fits, group)
                 continue
         if not _LEAST_STD < std < _MOST_STD:
@@ -205,6 +225,8 @@ def _decide(
                 fits[c.STATUS, group] = c.APPROXIMATE
         # The test always has the floor, even where the fit itself is regular without it.
         needed = _STEPS_IN_FLOOR * step_near(cells, size, m.mean1)
+        if equal_variance and needed > ISOLATED * m.std1:  # A gap, and not a step.
+            needed = min(needed, _STEPS_IN_FLOOR * step_near(cells, size, m.mean2))
         if floor == 0 and (log_likelihood == -np.inf or m.std1 < needed):
             groups[left], floors[left] = group, needed
             left += 1

@@ -18,14 +18,14 @@ from .information import observed_information
 def estimate(digests: Ragged, model: Model) -> tuple[MatrixOut, Findings]:
     fits, cumulants = standardise(digests, model.min_count)
     fit_by_moments(cumulants, fits, equal_variance=model.equal_variance, as_start=True)
-    return fits, fit_by_likelihood(digests, fits, equal_variance=model.equal_variance)
+    return fits, fit_by_likelihood(digests, fits, model)
 
 
 def _fit(digests: Ragged, model: Model) -> Solved:
     fits, (statistics, unresolved_at) = estimate(digests, model)
     test = "equal_variance" if model.equal_variance else "likelihood"
     p_values(test, fits[c.TOTAL_WEIGHT], statistics, fits[c.P_VALUE])
-    describe(fits)
+    describe(fits, model.always_cut)
     if model.std_errors:
         add_standard_errors(fits, observed_information(digests, fits), model)
     unresolved_at[fits[c.STATUS] == c.ONE_NORMAL] = np.nan

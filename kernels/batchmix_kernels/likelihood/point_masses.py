@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ..compiler.jit import helper
+from ..compiler.jit import helper, inlined
 from ..inference.one_normal import one_normal_log_likelihood
 from ..model.mixture import ISOLATED, MIN_ROWS, MIN_SHARE, Mixture
-from ..summary.cells import Cells, first_at_least
+from ..summary.cells import WIDER_THAN_A_STEP, Cells, first_at_least, gap_after
 
 _TIMES_ITS_NEIGHBOURS = 10.0
 
@@ -41,36 +41,57 @@ def beside_the_rest(cells: Cells, size: int, index: int) -> Mixture:
 
 
 @helper
-def point_mass(cells: Cells, size: int, n: float) -> int:
-    """The index of the commonest value that is far commoner than its neighbours, or -1."""
+def is_tie(cells: Cells, size: int, index: int, recentred: bool) -> bool:
+    """Whether a cell is one value that is far commoner than its neighbours.
+
+    A tie can share its cell with a few other rows. If it still does in a sketch that is centred on
+    it, and has no more spread than they can give it, it is no narrow normal.
+    """
+    before = cells.counts[index - 1] if index > 0 else 0.0
+    usual = max(before, cells.counts[index + 1] if index < size - 1 else 0.0)
+    if cells.counts[index] < max(_TIMES_ITS_NEIGHBOURS * usual, MIN_ROWS * (1 - 1e-12)):
+        return False
+    width = min(gap_after(cells, size, index - 1), gap_after(cells, size, index))
+    return cells.squares[index] == 0 or (recentred and cells.squares[index] < usual * width * width)
+
+
+@helper
+def point_mass(cells: Cells, size: int, n: float, recentred: bool) -> int:
+    """The index of the commonest tie that has a tenth of the rows, or -1."""
     found, least = -1, max(MIN_SHARE * n, MIN_ROWS) * (1 - 1e-12)
     heavy = 0
     for i in range(size):
         heavy += cells.counts[i] >= least
     for i in range(size if heavy else 0):
-        if cells.counts[i] >= least and cells.squares[i] == 0:
-            before = cells.counts[i - 1] if i > 0 else 0.0
-            after = cells.counts[i + 1] if i < size - 1 else 0.0
-            if cells.counts[i] >= _TIMES_ITS_NEIGHBOURS * max(before, after):
-                found, least = i, cells.counts[i]
+        if cells.counts[i] >= least and is_tie(cells, size, i, recentred):
+            found, least = i, cells.counts[i]
     return found
+
+
+@helper
+def tie_under(cells: Cells, size: int, n: float, m: Mixture, recentred: bool) -> int:
+    """The index of a tie that holds most of component 1, or -1."""
+    i = _nearest(cells, size, m.mean1)
+    return i if cells.counts[i] > 0.5 * m.weight1 * n and is_tie(cells, size, i, recentred) else -1
 
 
 @helper
 def isolated_value(cells: Cells, size: int, n: float, std: float) -> tuple[int, float]:
     """The index of an extreme value far from the rest, or -1, and a log-likelihood to rank it by.
 
-    That is the one it would have as a normal with the spread of the rest.
+    That is the one it would have as a normal with the spread of the rest. A tie need only be clear
+    of the rest.
     """
     found, best = -1, -np.inf
     for index, neighbour in ((0, 1), (size - 1, size - 2)):
         gap, share = abs(cells.means[index] - cells.means[neighbour]), cells.counts[index] / n
         # The variance that this value accounts for, to rule most groups out without a pass.
         span = cells.means[size - 1] - cells.means[0]
-        if ISOLATED * ISOLATED * (std * std - share * (1 - share) * span * span) > gap * gap:
+        least_gap = 1.0 if is_tie(cells, size, index, False) else ISOLATED
+        if least_gap * least_gap * (std * std - share * (1 - share) * span * span) > gap * gap:
             continue
         rest = beside_the_rest(cells, size, index)
-        if gap > ISOLATED * rest.std2:
+        if gap > least_gap * rest.std2:
             labels = share * math.log(share) + rest.weight2 * math.log(rest.weight2)
             log_likelihood = one_normal_log_likelihood(n, rest.std2, 0.0) + n * (
                 labels + 0.5 * share
@@ -80,12 +101,22 @@ def isolated_value(cells: Cells, size: int, n: float, std: float) -> tuple[int, 
     return found, best
 
 
+@inlined
+def _nearest(cells: Cells, size: int, value: float) -> int:
+    i = first_at_least(cells.means, size, value)
+    return i - 1 if i > 0 and value - cells.means[i - 1] < cells.means[i] - value else i
+
+
 @helper
 def step_near(cells: Cells, size: int, value: float) -> float:
-    """The distance from the cell nearest to `value` to its nearest neighbour."""
-    means = cells.means
-    i = first_at_least(means, size, value)
-    if i > 0 and value - means[i - 1] < means[i] - value:
-        i -= 1
-    before = means[i] - means[i - 1] if i > 0 else np.inf
-    return min(before, means[i + 1] - means[i] if i < size - 1 else np.inf)
+    """The step of the rounding: from the cell nearest to `value` to its nearest neighbour.
+
+    A tie that stands alone says nothing of that, so its step follows those beyond the gap.
+    """
+    i, step = _nearest(cells, size, value), np.inf
+    for side in (-1, 1):
+        own = gap_after(cells, size, i - (side < 0))
+        beyond = WIDER_THAN_A_STEP * gap_after(cells, size, i - (side < 0) + side)
+        own = beyond if beyond < own and cells.counts[i] > 1 and cells.squares[i] == 0 else own
+        step = own if own < step else step
+    return step

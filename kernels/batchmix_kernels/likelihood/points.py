@@ -55,7 +55,7 @@ def coarse_points(
 
     Returns the number of points, which are in rising order, and the weight below each cut.
     """
-    bins = min(max(int(_BINS_PER_ROOT_N * math.sqrt(n)), _MIN_BINS), _MAX_BINS)
+    bins = int(min(max(_BINS_PER_ROOT_N * math.sqrt(n), _MIN_BINS), _MAX_BINS))
     table, one_row_each, share = stack(_BIN_TABLE), True, 1 / bins
     for i in range(size):
         one_row_each &= cells.counts[i] == 1

@@ -51,16 +51,29 @@ STATUSES = (
     "constant",
     "one_normal",
     "outliers",
+    "one_population",
     "degenerate",
     "approximate",
     "ok",
+    "several",
 )
-INVALID, TOO_FEW, CONSTANT, ONE_NORMAL, OUTLIERS, DEGENERATE, APPROXIMATE, OK = range(len(STATUSES))
+(
+    INVALID,
+    TOO_FEW,
+    CONSTANT,
+    ONE_NORMAL,
+    OUTLIERS,
+    ONE_POPULATION,
+    DEGENERATE,
+    APPROXIMATE,
+    OK,
+    SEVERAL,
+) = range(len(STATUSES))
 
 SYSTEMS = ("S1", "S2", "symmetric", "equal_variance")
 S1, S2, SYMMETRIC, EQUAL_VARIANCE = range(len(SYSTEMS))
 
-_POSITION, _BY_LIKELIHOOD = Units.POSITION, ("likelihood",)
+_POSITION, _ROBUST, _BY_LIKELIHOOD = Units.POSITION, ("robust",), ("robust", "likelihood")
 
 N = _result("n", int, "Rows used.", nullable=False)
 N_MISSING = _result("n_missing", int, "Rows skipped as null, NaN or infinite.", nullable=False)
@@ -72,7 +85,15 @@ N_OUT_OF_DOMAIN = _result(
     nullable=False,
 )
 TOTAL_WEIGHT = _result("total_weight", float, "The weight of the rows used.", needs="weight")
+N_SET_ASIDE = _result(
+    "n_set_aside",
+    int,
+    "Rows left out of the mixture as a fill value, a pile at a limit, or wild values; with "
+    "`weight`, their weight. They still count in `n`, `mean` and `std`, and still get labels.",
+    methods=_ROBUST,
+)
 STATUS = _result("status", str, "See [Statuses](#statuses).", labels=STATUSES)
+POPULATIONS = _result("populations", int, "How many the data show.", methods=_ROBUST)
 WEIGHT_LOW = _result(
     "weight_low",
     float,
@@ -92,6 +113,7 @@ THRESHOLD = _result(
     units=Units.CUT,
 )
 _option("transform", str, "Its name.")
+_option("cofactor", float, "Its value, unless that is 1.")
 ASHMAN_D = _result("ashman_d", float, "The distance between the means over √((σ₁² + σ₂²) / 2).")
 BIMODALITY_INDEX = _result(
     "bimodality_index", float, "That distance times √(w₁w₂ / (w₁σ₁² + w₂σ₂²))."
@@ -101,6 +123,18 @@ VALLEY_DEPTH = _result(
     "valley_depth", float, "One minus the valley's height over the lower peak's, or 0."
 )
 P_VALUE = _result("p_value", float, "Against one normal, calibrated for the group's size.")
+P_SPLIT = _result(
+    "p_split",
+    float,
+    "Against one population of any usual shape. Correct this one over many groups.",
+    methods=_ROBUST,
+)
+MISFIT = _result(
+    "misfit",
+    float,
+    "The largest gap between the cumulative share of the fitted rows and that of the mixture.",
+    methods=_ROBUST,
+)
 LOG_LIKELIHOOD = _result(
     "log_likelihood", float, "Of the mixture, on the transformed scale.", methods=_BY_LIKELIHOOD
 )

@@ -15,6 +15,9 @@ class Model(NamedTuple):
     min_count: float = 0.0
     transform: str | None = None
     std_errors: bool = False
+    always_cut: bool = False
+    cofactor: float = 1.0
+    recentred: bool = False  # Whether each sketch is centred on a component that was too narrow.
 
 
 class Solved(NamedTuple):
@@ -24,4 +27,4 @@ class Solved(NamedTuple):
 
 class Method(NamedTuple):
     needs_sketch: bool
-    fit: Callable[[Ragged, Model], Solved]  # On the scale of the digests.
+    fit: Callable[[Ragged, Model], Solved]  # On the scale of the digests, which it may change.

@@ -24,7 +24,7 @@ def fit_cumulants(cumulants: Matrix, fits: MatrixOut, model: Model) -> None:
     fit_by_moments(cumulants, fits, equal_variance=model.equal_variance, as_start=False)
     sizes = fits[c.TOTAL_WEIGHT]
     p_values("moments", sizes, jarque_bera(cumulants, sizes), fits[c.P_VALUE])
-    describe(fits)
+    describe(fits, model.always_cut)
     if model.std_errors:
         add_standard_errors(fits, moment_information(fits), model)
 

@@ -6,6 +6,7 @@ narrower of its two. The levels depend only on the set of values, so sketches me
 At level 0 each distinct value is a cell. The two smallest and two largest values always are.
 """
 
+import math
 from typing import NamedTuple
 
 from ..compiler.jit import helper, inlined
@@ -14,6 +15,8 @@ from ..compiler.simd import LANES, Pointer, lane_bits, lane_numbers, load, splat
 from ..grouping.hashing import GOLDEN_RATIO_BITS
 
 EXACT_AT_EACH_END = 2
+# A gap this many times the one beside it is empty space, and not a step of the rounding.
+WIDER_THAN_A_STEP = 2.5
 _MAGNITUDE = 2**63 - 1
 _MANTISSA_BITS = 52
 # Keeps the squares of wild values finite, so that multiplying by zero clears them.
@@ -172,6 +175,20 @@ def first_at_least(means: Pointer, size: int, value: float) -> int:
         index += half * opaque(means[index + half - 1] < value)
         size -= half
     return index
+
+
+@inlined
+def gap_after(cells: Cells, size: int, index: int) -> float:
+    """The distance from a cell to the next, or NaN if either is past an end."""
+    return cells.means[index + 1] - cells.means[index] if 0 <= index < size - 1 else math.nan
+
+
+@helper
+def has_one_row_each(cells: Cells, size: int) -> bool:
+    others = 0
+    for i in range(0, size, LANES):
+        others |= lane_bits(~(load(cells.counts, i) == 1.0) & (lane_numbers() < size - i))
+    return others == 0
 
 
 @helper

@@ -6,8 +6,8 @@ loose values and digests of one group into one digest. It is the only merge in b
 
 import numpy as np
 
-from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, helper, inlined, kernel
-from ..compiler.memory import aligned_empty, at, copy
+from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
+from ..compiler.memory import aligned_empty, at, copy, stack
 from ..compiler.simd import LANES, Pointer
 from ..compiler.sorting import sort
 from ..grouping.ragged import Ragged, offsets_of
@@ -49,6 +49,8 @@ NO_SKETCH = 0
 EVERY_VALUE = 2**40
 # The first values of a group are sorted, to find its cells. Later chunks mostly fall into those.
 _FIRST_CHUNK, _CHUNK = 1024, 8192
+_SUMMED = 256
+_SUMMED_ROOM = _SUMMED + LANES
 _MOST_CELLS_HASHED = 2**16
 
 
@@ -227,3 +229,38 @@ def _cells_of(rows: Cells, count: int, weighted: bool, cells: Cells) -> int:
     if weighted:
         weigh(cells, size, rows.means, rows.counts, count)
     return size
+
+
+@helper
+def keep_cells(digest: Pointer, start: int, stop: int) -> None:
+    """Reduce a digest, in place, to the cells in a range that are not empty."""
+    cells, kept = sketch_of(digest)[0], 0
+    for i in range(start, stop):
+        cells.means[kept], cells.squares[kept] = cells.means[i], cells.squares[i]
+        cells.counts[kept] = cells.counts[i]
+        kept += cells.counts[kept] > 0
+    digest[SIZE] = kept
+    copy_cells(cells, 0, sketch_of(digest)[0], 0, kept)
+    sum_cells(digest)
+
+
+@helper
+def sum_cells(digest: Pointer) -> None:
+    """Take the moments afresh from the sketch. Those past the second miss the cells' spread."""
+    cells, size = sketch_of(digest)
+    values, weights = stack(_SUMMED_ROOM), stack(_SUMMED_ROOM)
+    digest[WEIGHT] = squares = 0.0
+    for first in range(0, size, _SUMMED):
+        count = min(_SUMMED, size - first)
+        copy(at(cells.means, first), values, count)
+        copy(at(cells.counts, first), weights, count)
+        add_values(digest, values, weights, count)
+    for i in range(size if digest[UNIFORM_LEVEL] else 0):
+        squares += cells.squares[i]
+    digest[2] += squares
+
+
+def cells_of_first(digests: Ragged) -> Matrix:
+    """A copy of the first group's means, counts and squares."""
+    digest = digests.values[digests.offsets[0] :]
+    return digest[HEADER : HEADER + CELL * int(digest[SIZE])].reshape(CELL, -1).copy()

@@ -25,20 +25,33 @@ TRANSFORMS = {
 }
 
 
-def transformed(values: Floats, name: str | None) -> Floats:
-    """Apply a transform, and mark each finite value that it has no finite result for."""
-    if name is None:
-        return values
-    with np.errstate(all="ignore"):
-        results = TRANSFORMS[name].forward(values)
-    finite = np.isfinite(results)
-    if not finite.all():
-        results.view(np.int64)[~finite & np.isfinite(values)] = OUT_OF_DOMAIN_BITS
-    return results
+class Scale(NamedTuple):
+    """The scale of a fit: a transform, if any, of the values over a cofactor."""
 
+    transform: str | None = None
+    cofactor: float = 1.0
 
-def in_own_units(values: Floats, name: str | None) -> Floats:
-    if name is None:
-        return values
-    with np.errstate(over="ignore"):
-        return TRANSFORMS[name].inverse(values)
+    def forward(self, values: Floats) -> Floats:
+        """This marks each finite value that the transform has no finite result for."""
+        if self.transform is None:
+            return values
+        with np.errstate(all="ignore"):
+            scaled = values if self.cofactor == 1 else values / self.cofactor
+            results = TRANSFORMS[self.transform].forward(scaled)
+        finite = np.isfinite(results)
+        if not finite.all():
+            results.view(np.int64)[~finite & np.isfinite(values)] = OUT_OF_DOMAIN_BITS
+        return results
+
+    @np.errstate(over="ignore")
+    def inverse(self, values: Floats) -> Floats:
+        if self.transform is None:
+            return values
+        return self.cofactor * TRANSFORMS[self.transform].inverse(values)
+
+    def slope_of_inverse(self, in_own_units: Floats) -> Floats:
+        if self.transform is None:
+            return np.ones_like(in_own_units)
+        return self.cofactor * TRANSFORMS[self.transform].slope_of_inverse(
+            in_own_units / self.cofactor
+        )

@@ -1,0 +1,96 @@
+"""What `plot` shows of one group's rows: a range, bars, the rows set aside, and further cuts."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from batchmix_kernels.compiler.jit import Floats
+from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged, empty_lists
+from batchmix_kernels.model.method import Model
+from batchmix_kernels.populations import verdict
+from batchmix_kernels.populations.method import judged
+from batchmix_kernels.populations.set_aside import set_aside
+from batchmix_kernels.summary.digest import cells_of_first, condense
+
+from ..spec.options import Options
+
+_CELLS, _TAIL = 4096, 0.001
+
+
+class Histogram(NamedTuple):
+    edges: Floats
+    kept: Floats  # Rows in each bar.
+    aside: Floats
+    beyond: float  # Rows outside the range.
+
+    @property
+    def width(self) -> float:
+        """Of the usual bar. Those of rounded values differ, and are scaled to this."""
+        return float(np.median(np.diff(self.edges)))
+
+    def heights(self, rows: Floats) -> Floats:
+        return rows * (self.width / np.diff(self.edges))
+
+
+class Rows:
+    """A fine sketch of a group, made as its rows stream past."""
+
+    def __init__(self) -> None:
+        self._digest = empty_lists(1)
+        self.add(NO_FLOATS, NO_FLOATS)
+
+    def add(self, values: Floats, weights: Floats) -> None:
+        self._digest = condense(
+            Ragged(np.array([0, len(values)]), values), weights, self._digest, _CELLS
+        )
+
+    def _copy(self, cells: int) -> Ragged:
+        return condense(empty_lists(1), NO_FLOATS, self._digest, cells)
+
+    def cuts(self, model: Model) -> Floats:
+        found = judged(self._copy(Options().cell_limit), model).verdicts[0]
+        return found[verdict.CUTS : verdict.CUTS + int(found[verdict.COUNT])]
+
+    def histogram(self, landmarks: Sequence[float], set_aside_rows: float) -> Histogram:
+        """Over nearly all the rows that belong to a population, and the landmarks."""
+        values, rows, _ = cells_of_first(self._digest)
+        set_aside(tame := self._copy(_CELLS), 0.0)
+        kept_values, kept_rows, _ = cells_of_first(tame)
+        ends = list(landmarks)
+        if len(kept_values):
+            ends += np.quantile(
+                kept_values, [_TAIL, 1 - _TAIL], weights=kept_rows, method="inverted_cdf"
+            ).tolist()
+        low, high = min(ends, default=0.0), max(ends, default=0.0)
+        # A pile at a limit is shown, and a distant fill value is not.
+        near = values[
+            (abs(values - np.clip(values, low, high)) < 0.5 * (high - low))
+            & (rows > _TAIL * rows.sum())
+        ]
+        low, high = near.min(initial=low), near.max(initial=high)
+        margin = max(0.04 * (high - low), 1e-9 * abs(low)) if high > low else max(1, abs(low) / 10)
+        edges = _edges(values, rows.sum(), low - margin, high + margin)
+        every = np.histogram(values, edges, weights=rows)[0]
+        kept = np.histogram(kept_values, edges, weights=kept_rows)[0]
+        # A point mass with more rows than the fit set aside came back as a population.
+        kept = np.where(every - kept > set_aside_rows + 0.5, every, kept)
+        return Histogram(edges, kept, every - kept, float(rows.sum() - every.sum()))
+
+
+def _edges(values: Floats, rows: float, low: float, high: float) -> Floats:
+    """Even bars would beat against rounded values, so edges move to the middle of small gaps."""
+    edges = np.linspace(low, high, int(np.clip(2 * math.sqrt(rows), 20, 80)) + 1)
+    if len(values) < 3:
+        return edges
+    after = np.searchsorted(values, edges[1:-1]).clip(1, len(values) - 1)
+    gaps = np.diff(values, prepend=-np.inf, append=np.inf)
+    is_step = gaps[after] < 2.5 * np.maximum(
+        np.minimum(gaps[after - 1], gaps[after + 1]), (high - low) / len(edges) / 2.5
+    )
+    is_between = (values[after - 1] < edges[1:-1]) & (edges[1:-1] <= values[after])
+    edges[1:-1] = np.where(
+        is_step & is_between, 0.5 * values[after - 1] + 0.5 * values[after], edges[1:-1]
+    )
+    return np.unique(edges.clip(low, high))

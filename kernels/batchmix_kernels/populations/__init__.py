@@ -1,0 +1,1 @@
+"""The verdict: how many populations a group shows, and where to cut between them."""

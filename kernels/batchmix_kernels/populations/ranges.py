@@ -1,0 +1,95 @@
+"""Totals, quantiles and moments of a range of a sketch's cells."""
+
+import math
+from typing import NamedTuple
+
+from ..compiler.jit import helper
+from ..compiler.simd import LANES, lane_numbers, load, splat, total, where
+from ..summary.cells import WIDER_THAN_A_STEP, Cells, gap_after
+
+
+class Part(NamedTuple):
+    """Some of a group's rows."""
+
+    rows: float
+    mean: float
+    std: float
+
+
+PART = len(Part._fields)
+NOTHING = Part(0.0, 0.0, 0.0)
+
+
+@helper
+def rows_in(cells: Cells, start: int, stop: int) -> float:
+    rows = splat(0.0)
+    for i in range(start, stop, LANES):
+        rows += where(lane_numbers() < stop - i, load(cells.counts, i), 0.0)
+    return total(rows)
+
+
+@helper
+def cell_past(cells: Cells, first: int, last: int, rows: float) -> int:
+    """The cell reached after so many rows, walking from `first` towards `last`."""
+    step = 1 if last > first else -1
+    while first != last and cells.counts[first] <= rows:
+        rows, first = rows - cells.counts[first], first + step
+    return first
+
+
+@helper
+def first_above(cells: Cells, start: int, stop: int, value: float) -> int:
+    while start < stop:
+        middle = (start + stop) >> 1
+        start, stop = (start, middle) if cells.means[middle] > value else (middle + 1, stop)
+    return start
+
+
+@helper
+def part_of(cells: Cells, start: int, stop: int) -> Part:
+    if stop <= start:
+        return NOTHING
+    # In units of the range, so that squares stay finite.
+    origin, unit = cells.means[start], 0.5 * cells.means[stop - 1] - 0.5 * cells.means[start]
+    unit = unit if unit > 1e-300 else 1.0
+    over, zero = 1 / unit, splat(0.0)
+    rows = offset = squares = zero
+    for i in range(start, stop, LANES):
+        count, d = load(cells.counts, i), (0.5 * load(cells.means, i) - 0.5 * origin) * over
+        rows, offset = where(
+            lane_numbers() < stop - i, (rows + count, offset + count * d), (rows, offset)
+        )
+    half_way = unit * (total(offset) / total(rows))
+    mean = origin + half_way + half_way
+    for i in range(start, stop, LANES):
+        d = (0.5 * load(cells.means, i) - 0.5 * mean) * (2 * over)
+        own = load(cells.counts, i) * d * d + load(cells.squares, i) * over * over
+        squares += where(lane_numbers() < stop - i, own, 0.0)
+    return Part(total(rows), mean, unit * math.sqrt(total(squares) / total(rows)))
+
+
+@helper
+def pooled(a: Part, b: Part) -> Part:
+    if a.rows == 0 or b.rows == 0:
+        return b if a.rows == 0 else a
+    rows = a.rows + b.rows
+    p, q = a.rows / rows, b.rows / rows
+    within = math.hypot(math.sqrt(p) * a.std, math.sqrt(q) * b.std)
+    between = 2 * math.sqrt(p * q) * (0.5 * a.mean - 0.5 * b.mean)
+    return Part(rows, p * a.mean + q * b.mean, math.hypot(within, between))
+
+
+@helper
+def reach(cells: Cells, size: int, index: int, side: int) -> float:
+    """How far towards a side (1 or -1) a cell stands for: half a step, but not across a gap.
+
+    The step is read off the neighbouring values, so it is right for counts on any scale.
+    """
+    ahead = gap_after(cells, size, index - (side < 0))
+    step = gap_after(cells, size, index - (side > 0))
+    if math.isnan(ahead):
+        ahead, step = step, gap_after(cells, size, index - (side > 0) - side)
+    elif math.isnan(step):
+        step = gap_after(cells, size, index - (side < 0) + side)
+    step = max(WIDER_THAN_A_STEP * step, 4 * math.sqrt(cells.squares[index] / cells.counts[index]))
+    return 0.5 * (step if step < ahead else ahead)
