@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import spark as spark
     from .api import fit, fit_summaries, plot, predict, summarize
-    from .arrays import companion_eigvals, fit_array, fit_moments, solutions
+    from .arrays import companion_eigvals, fit_array, fit_moments, predict_array, solutions
 
 __all__ = [
     "companion_eigvals",
@@ -16,6 +16,7 @@ __all__ = [
     "fit_summaries",
     "plot",
     "predict",
+    "predict_array",
     "solutions",
     "summarize",
 ]

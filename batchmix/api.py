@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, Unpack, overload
 
 import pyarrow as pa
 
-from .backends import Backend, backend_for
+from .backends import Backend, annotated, backend_for
+from .sources import frames
+from .sources.layouts import is_anndata
 from .spec.keywords import (
     FitOptions,
+    PlotOptions,
     PredictOptions,
     SummarizeOptions,
     SummaryFitOptions,
@@ -15,12 +18,13 @@ from .spec.keywords import (
     takes,
 )
 from .spec.options import Options
-from .spec.query import Names, Query, names_of
+from .spec.query import Names, Query, names_of, value_names
 from .tasks.fit import FitRows
-from .tasks.predict import Request
+from .tasks.labels.predict import Request
 from .tasks.summaries import FitSummaries, SummarizeRows
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
     from matplotlib.figure import Figure
 
@@ -34,9 +38,28 @@ class _Frame(Protocol):
     def head(self) -> Any: ...
 
 
+class _Annotated(Protocol):
+    """An AnnData."""
+
+    @property
+    def var_names(self) -> Any: ...
+    @property
+    def n_obs(self) -> int: ...
+
+
 Frame = TypeVar("Frame", bound=_Frame)
+Annotated = TypeVar("Annotated", bound=_Annotated)
 
 
+@overload
+def fit(
+    data: _Annotated,
+    value: Names | None = None,
+    by: Names | None = None,
+    *,
+    layer: str | None = None,
+    **options: Unpack[FitOptions],
+) -> "pd.DataFrame": ...
 @overload
 def fit(
     data: "pl.LazyFrame", value: Names, by: Names | None = None, **options: Unpack[FitOptions]
@@ -50,14 +73,24 @@ def fit(
     data: object, value: Names, by: Names | None = None, **options: Unpack[FitOptions]
 ) -> pa.Table: ...
 @takes(FitOptions)
-def fit(data: Any, value: Names, by: Names | None = None, **options: Unpack[FitOptions]) -> Any:
+def fit(
+    data: Any,
+    value: Names | None = None,
+    by: Names | None = None,
+    *,
+    layer: str | None = None,
+    **options: Unpack[FitOptions],
+) -> Any:
     """Say of each group whether it holds two populations, what they are, and where to cut.
 
     Args:
-        data: A parquet file, folder, pattern or URI, or a list of them; an Arrow table, dataset or
-            stream; or a pandas, polars, Spark or Dask frame.
-        value: The numeric column to fit. A list fits each, and adds the key `variable`.
+        data: A file, folder, pattern or URI of parquet, CSV, TSV, JSON Lines or Arrow IPC, or a
+            list of them; an Arrow table, dataset or stream; a pandas, polars, Spark or Dask frame;
+            or an AnnData.
+        value: The numeric column to fit. A list fits each, and adds the key `variable`. For an
+            AnnData, the variables to fit; by default, all.
         by: The key column or columns. None makes all rows one group.
+        layer: The layer of an AnnData to use in place of `X`.
 
     Returns:
         One row per group: the keys, `status`, the mixture, `threshold` and measures of
@@ -72,6 +105,8 @@ def fit(data: Any, value: Names, by: Names | None = None, **options: Unpack[FitO
     """
     inputs, backend = _inputs(data)
     checked = _checked(options, "fit", FitOptions, backend)
+    if _is_annotated(data, layer):
+        return annotated.fit(data, _variables(value), names_of(by, "by"), layer, checked)
     return backend.aggregate(inputs, FitRows(Query.of(value, by, checked)))
 
 
@@ -108,6 +143,9 @@ def summarize(
     """
     inputs, backend = _inputs(data)
     checked = _checked(options, "summarize", SummarizeOptions, backend)
+    if is_anndata(data):
+        value, obs = value_names(value), frames.pandas_names(data.obs)
+        inputs = [annotated.as_frame(data, value, obs, None)]
     return backend.aggregate(inputs, SummarizeRows(Query.of(value, by, checked)))
 
 
@@ -152,6 +190,17 @@ def fit_summaries(
 
 @overload
 def predict(
+    data: Annotated,
+    fits: Any,
+    value: Names | None = None,
+    by: Names | None = None,
+    *,
+    fallback: Any = None,
+    layer: str | None = None,
+    **options: Unpack[PredictOptions],
+) -> Annotated: ...
+@overload
+def predict(
     data: "pl.LazyFrame",
     fits: Any,
     value: Names,
@@ -187,11 +236,12 @@ def predict(
 def predict(
     data: Any,
     fits: Any,
-    value: Names,
+    value: Names | None = None,
     by: Names | None = None,
     *,
     fallback: Any = None,
     include: Names = (),
+    layer: str | None = None,
     **options: Unpack[PredictOptions],
 ) -> Any:
     """Label each row as low or high, by its group's fit.
@@ -203,9 +253,11 @@ def predict(
         by: The keys of `fits`.
         fallback: A fit on fewer of the keys, used where a group has no threshold.
         include: Columns of `fits` to copy to each row, such as `status`.
+        layer: The layer of an AnnData to use in place of `X`.
 
     Returns:
         The rows of `data`, in order, with `p_high` and `is_high`. Both are null without a cut.
+        Fits with `components` give `component` and `p_component`. An AnnData gives them as layers.
 
     Example:
         >>> import pyarrow as pa
@@ -215,11 +267,24 @@ def predict(
     """
     backend = backend_for(data)
     checked = _checked(options, "predict", PredictOptions, backend)
+    if _is_annotated(data, layer):
+        if include:
+            raise ValueError("include has no meaning for an AnnData; join the fits to its var")
+        return annotated.predict(
+            data, [fits, fallback], _variables(value), names_of(by, "by"), layer, checked
+        )
     return backend.predict(data, fits, fallback, Request.of(value, by, include), checked)
 
 
+@takes(PlotOptions)
 def plot(
-    data: Any, fits: Any, value: Names, by: Names | None = None, *, weight: str | None = None
+    data: Any,
+    fits: Any,
+    value: Names,
+    by: Names | None = None,
+    *,
+    layer: str | None = None,
+    **options: Unpack[PlotOptions],
 ) -> "Figure":
     """Draw the first 24 fits, each over its group's histogram. This needs the `plot` extra.
 
@@ -228,7 +293,7 @@ def plot(
         fits: A result of `fit`, or the path of one. Filter or sort it to choose the groups.
         value: The column that was fitted, or a list of them.
         by: The keys of `fits`.
-        weight: The column of weights, if the fits had one.
+        layer: The layer of an AnnData to use in place of `X`.
 
     Returns:
         A matplotlib figure.
@@ -239,9 +304,23 @@ def plot(
         >>> len(plot(rows, fit(rows, "watts"), "watts").axes)
         1
     """
-    from .tasks.plot import figure
+    from .tasks.plots.figure import figure
 
-    return figure(data, fits, Request.of(value, by), weight)
+    request, checked = Request.of(value, by), Options.of(options, "plot", names_in(PlotOptions))
+    if _is_annotated(data, layer):
+        others = [*request.by, *names_of(checked.weight, "weight")]
+        data = annotated.as_frame(data, request.values, others, layer)
+    return figure(data, fits, request, checked)
+
+
+def _is_annotated(data: Any, layer: str | None) -> bool:
+    if layer is not None and not is_anndata(data):
+        raise ValueError("layer has a meaning only for an AnnData; leave it out")
+    return is_anndata(data)
+
+
+def _variables(value: Names | None) -> tuple[str, ...] | None:
+    return None if value is None else value_names(value)
 
 
 def _inputs(data: Any) -> tuple[list[Any], Backend]:

@@ -13,12 +13,13 @@ from batchmix_kernels.solve import untransform_cuts
 
 from .columnar.arrow import from_numpy, text_array
 from .engine.in_order import fit_groups
-from .engine.notices import Notices
-from .engine.workers import Workers
+from .engine.resources.notices import Notices
+from .engine.resources.workers import Workers
 from .sources.layouts import groups_of, numbers
 from .spec.keywords import ArrayOptions, MomentOptions, names_in, takes
 from .spec.options import Options
-from .spec.results import Results
+from .spec.results import COMPONENT, Results, groups_of_rows
+from .tasks.labels.arrays import INDEX, label_array
 
 _BLOCK_ROWS = 8192
 _PARAMETERS = ("weight_low", "mean_low", "mean_high", "std_low", "std_high")
@@ -37,26 +38,51 @@ def fit_array(
 
     Args:
         x: 1-D is one group. 2-D, dense or scipy sparse, is one group per row. NaN and masked
-            entries are skipped. The zeros of a sparse matrix count.
+            entries are skipped. The zeros of a sparse matrix count. An Arrow or polars column of
+            lists is one group per list.
         axis: The axis along which a group's values lie; 0 makes each column a group.
         offsets: With a 1-D `x`, group i is `x[offsets[i]:offsets[i + 1]]`.
         weight: Frequency weights: of the shape of `x`, or one for each position along `axis`.
 
     Returns:
-        An Arrow table with one row per group, in the order of the input.
+        An Arrow table with one row per group, in the order of the input. With `components` it has
+        one per component, and `index` is the group's position.
 
     Example:
         >>> fit_array([[0, 60] * 20, [5] * 40])["status"].to_pylist()
         ['degenerate', 'constant']
     """
     checked = Options.of(options, "fit_array", names_in(ArrayOptions))
-    groups = groups_of(x, axis, offsets, weight, checked.scale)
+    groups = groups_of(x, axis, offsets, weight, checked)
     results = Results(checked.model, weight is not None)
     table = results.table(fit_groups(groups, results, checked))
+    if checked.model.components:
+        table = table.add_column(0, INDEX, groups_of_rows(table[COMPONENT].combine_chunks()))
     if checked.transform or weight is not None:
         (notices := Notices(checked)).watch(table)
         notices.give()
     return table
+
+
+def predict_array(x: Any, fits: Any, *, axis: int = -1, offsets: ArrayLike | None = None) -> Any:
+    """Label the values of an array by the result of `fit_array`.
+
+    Args:
+        x: As for `fit_array`, with the same groups in the same order.
+        fits: Their fits, or the path of those.
+        axis: The axis along which a group's values lie.
+        offsets: With a 1-D `x`, where each group starts.
+
+    Returns:
+        `p_high` and `is_high`, or `component` and `p_component`, each a masked array of the shape
+        of `x`. A value that has no label is masked. For lists they are flat, as the values are.
+
+    Example:
+        >>> x = [[0, 60] * 20, [5] * 40]
+        >>> predict_array(x, fit_array(x)).is_high[:, :2].tolist()
+        [[False, True], [None, None]]
+    """
+    return label_array(x, fits, axis, offsets)
 
 
 @takes(MomentOptions, method="moments")

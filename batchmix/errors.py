@@ -1,5 +1,6 @@
 """Messages that name a cause and a cure."""
 
+import collections
 import difflib
 import itertools
 import sys
@@ -20,10 +21,11 @@ def suggestion(name: object, known: Collection[str]) -> str:
 
 
 def require_columns(wanted: Iterable[str], present: Sequence[str], place: str = "the data") -> None:
+    counts = collections.Counter(present)
     for name in wanted:
-        if name not in present:
+        if name not in counts:
             raise ValueError(f"no column {name!r} in {place}; {suggestion(name, present)}")
-        if present.count(name) > 1:
+        if counts[name] > 1:
             raise ValueError(f"{place} has several columns named {name!r}; rename all but one")
 
 

@@ -61,3 +61,38 @@ def best_regular(x: Array, truth: Array | None = None, equal_variance: bool = Fa
     optima = [em(x, start, equal_variance) for start in starts]
     regular = (height for height, (w, *_) in optima if min(w, 1 - w) * len(x) >= MIN_ROWS)
     return max(regular, default=-np.inf)
+
+
+@numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "afn"})
+def em_for_any(x: Array, start: Array) -> tuple[float, Array]:
+    """As `em`, from rows of weights, means and standard deviations."""
+    weights, means, stds = start.copy()
+    previous, densities = -np.inf, np.empty(len(weights))
+    for _ in range(20_000):
+        height, sums = 0.0, np.zeros((3, len(weights)))
+        for value in x:
+            for k in range(len(weights)):
+                densities[k] = (
+                    weights[k] / stds[k] * math.exp(-0.5 * ((value - means[k]) / stds[k]) ** 2)
+                )
+            density = densities.sum()
+            height += math.log(density)
+            for k in range(len(weights)):
+                r, d = densities[k] / density, value - means[k]
+                sums[0, k], sums[1, k], sums[2, k] = (
+                    sums[0, k] + r,
+                    sums[1, k] + r * d,
+                    sums[2, k] + r * d * d,
+                )
+        shifts = sums[1] / sums[0]
+        weights, means, stds = (
+            sums[0] / len(x),
+            means + shifts,
+            np.sqrt(sums[2] / sums[0] - shifts**2),
+        )
+        if not stds.min() > 1e-7 * stds.max():
+            return -np.inf, start
+        if height - previous < 1e-8 * len(x):
+            break
+        previous = height
+    return height - 0.5 * len(x) * math.log(2 * math.pi), np.stack((weights, means, stds))

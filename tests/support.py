@@ -44,4 +44,5 @@ def assert_same(found, expected, rtol=1e-6):
 
 def command(*arguments, **options):
     line = [sys.executable, "-m", "batchmix", *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, **options)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.run(line, text=True, **pipes | options)

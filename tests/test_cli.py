@@ -27,6 +27,7 @@ def folder(random, tmp_path, monkeypatch):
     handler = signal.getsignal(signal.SIGTERM)
     yield tmp_path
     signal.signal(signal.SIGTERM, handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def run(line):
@@ -95,8 +96,9 @@ def test_demo():
         ("fit *.parquet --value v -o new.parquet", "overwrite or join"),
         ("predict rows --fits earlier.parquet --value v -o earlier.parquet", "overwrite or join"),
         ("fit rows --value v -o rows", "is a folder"),
-        ("fit rows --value v -o absent/fits.parquet", "no such folder"),
-        ("fit rows --value v -o fits.csv", "writes parquet"),
+        ("fit rows --value v --weight v -o new/folder/fits.parquet", "negative"),
+        ("fit rows --value v -o fits.xlsx", "cannot write fits.xlsx"),
+        ("fit rows --value v --sort vally_depth", "did you mean 'valley_depth'"),
         ("simulate -o rows", "exists already"),
         ("simulate -o new --groups 0", "needs 1 to"),
     ],

@@ -10,7 +10,7 @@ import pytest
 
 import batchmix as bm
 
-from .clusters import KEYS, assert_same_unsorted, awkward_table
+from .clusters import KEYS, MIXED_KEYS, assert_same_unsorted, awkward_table
 from .support import assert_same
 
 ARGUMENTS = "a.value", "a.key"
@@ -155,3 +155,27 @@ def test_no_shuffle_appends_to_files():
     assert any("partd" in str(key) for key in frame.shuffle("w").optimize().dask)
     fits = bm.fit_summaries(bm.summarize(frame, *ARGUMENTS))
     assert not any("partd" in str(key) for key in fits.optimize().dask)
+
+
+@pytest.mark.parametrize("name", ["integers", "zoned"])
+def test_categories_keep_their_type(name):
+    table = awkward_table(MIXED_KEYS[name].take([0, 1, 2, 0, 1]))
+    fits = bm.fit(spread(table).astype({"a.key": "category"}), *ARGUMENTS).compute()
+    assert sorted(fits["a.key"]) == sorted(bm.fit(table, *ARGUMENTS)["a.key"].to_pandas())
+
+
+def test_summaries_meet_by_the_local_rules():
+    def summaries(*keys, **options):
+        frames = (
+            dd.from_pandas(pa.table({"k": one, "v": [1] * len(one)}).to_pandas()) for one in keys
+        )
+        return [bm.summarize(frame, "v", "k", **options) for frame in frames]
+
+    zones = [MIXED_KEYS["zoned"].cast(pa.timestamp("us", zone)) for zone in ("UTC", "Europe/Paris")]
+    assert bm.fit_summaries(summaries(*zones))["n"].compute().tolist() == [2, 2, 2]
+    fits = bm.fit_summaries(summaries(["007", "7"], [7])).compute()
+    assert dict(zip(fits["k"], fits["n"], strict=True)) == {"007": 1, "7": 2}
+    with pytest.raises(ValueError, match="differ in transform"):
+        bm.fit_summaries(
+            summaries([1], transform="log") + summaries([2], transform="asinh")
+        ).compute()

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import batchmix as bm
 from batchmix.backends import local
 from batchmix.engine import pipeline, summarise
-from batchmix.engine.workers import SharedReaders, Workers
-from batchmix.engine.workspace import Workspace
+from batchmix.engine.resources.workers import SharedReaders, Workers
+from batchmix.engine.resources.workspace import Workspace
 from batchmix.spec.options import Options
 from batchmix.spec.query import Query
 from batchmix.tasks.fit import FitRows
@@ -87,7 +87,7 @@ def test_spilled_results_stream_in_order(random, spills, tmp_path, kind):
     )
     query = Query.of("v", ["k", "j"], Options(memory_limit="4MB"))
     parts = list(pipeline.stream(*local.opened(table, FitRows(query))))
-    assert len(spills) > 10
+    assert len(spills) > 4
     assert max(map(len, parts)) < 10_000
     assert not list(tmp_path.iterdir())
     assert_same(pa.concat_tables(parts), bm.fit(table, "v", ["k", "j"]))

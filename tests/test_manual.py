@@ -35,8 +35,13 @@ def test_the_reference_is_complete():
 
 def test_the_reference_lists_the_declared_columns():
     def row(column):
-        given = [f"`{name}`" for name in (*column.methods, column.needs) if name]
-        return f"| `{column.name}` | {', '.join(given)} | {column.meaning} |"
+        methods = (
+            ["not `components`"]
+            if len(column.methods) == 3 and "components" not in column.methods
+            else [f"`{m}`" for m in column.methods]
+        )
+        given = ", ".join(methods + [f"`{column.needs}`"] * bool(column.needs))
+        return f"| `{column.name}` | {given} | {column.meaning} |"
 
     table = "\n".join(map(row, TABLE))
     assert table in REFERENCE, table

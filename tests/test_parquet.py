@@ -14,8 +14,9 @@ from moto.server import ThreadedMotoServer
 from pyarrow import fs
 
 import batchmix as bm
+from batchmix.sources.source import Source
 
-from .support import assert_same, grouped
+from .support import assert_same, grouped, mixture
 
 AWKWARD = ["007", "7", "a/b=c %20+", "é東京", None]
 
@@ -120,7 +121,7 @@ def test_int96_timestamps_do_not_overflow(tmp_path):
         use_deprecated_int96_timestamps=True,
         store_schema=False,
     )
-    assert bm.fit(tmp_path, "v", "k")["k"].to_pylist() == [far]
+    assert bm.fit(tmp_path, "v", "k")["k"].to_pylist() == [far.replace(tzinfo=dt.UTC)]
 
 
 def test_many_tiny_files_and_one_large_row_group(random, tmp_path):
@@ -174,7 +175,8 @@ def test_skipping_row_groups_loses_no_row(tmp_path, x, condition):
     [
         ("cut.parquet", b"PAR1 and no more", r"cut\.parquet is damaged"),
         ("empty.parquet", b"", r"empty\.parquet is damaged"),
-        ("rows.csv", b"k,v\n1,2\n", r"rows\.csv is not parquet.*pandas, polars or DuckDB"),
+        ("rows.csv", b"k,v\n1,2\n", r"rows\.csv differ in format"),
+        ("_spark_metadata/0", b"v1", "Spark stream"),
         ("_delta_log/0.json", b"{}", "Delta.*dataset or stream"),
         ("metadata/v1.metadata.json", b"{}", "Iceberg"),
         (".hoodie/hoodie.properties", b"", "Hudi"),
@@ -235,3 +237,48 @@ def test_s3(random, monkeypatch):
             )
     finally:
         server.stop()
+
+
+def test_each_physical_file_is_read_once(tmp_path):
+    for day in 1, 2:
+        write(tmp_path / f"day={day}" / "a1.parquet", v=[day])
+    (tmp_path / "current").symlink_to("day=2")
+    (tmp_path / "day=0").symlink_to("day=1")
+    (tmp_path / "day=1" / "loop").symlink_to("..")
+    (tmp_path / "day=1" / "b.parquet").hardlink_to(tmp_path / "day=1" / "a1.parquet")
+    for unfinished in "day=1/x._COPYING_", ".day=1.tmp/a.parquet":
+        write(tmp_path / unfinished, v=[9])
+    assert bm.fit(tmp_path, "v", "day").select(["day", "n"]).to_pydict() == {
+        "day": [1, 2],
+        "n": [1, 1],
+    }
+    write(tmp_path / "day=2" / "a2.parquet", v=[5])
+    assert bm.fit(f"{tmp_path.as_uri()}/day=2/?1.parquet", "v")["mean"].to_pylist() == [2]
+    (tmp_path / "day=3").symlink_to("gone")
+    with pytest.raises(FileNotFoundError, match="leads nowhere"):
+        bm.fit(tmp_path, "v")
+
+
+@pytest.mark.parametrize(
+    "rewritten", [lambda t: t[:0], lambda t: t.set_column(0, "v", pc.add(t["v"], 1e-3))]
+)
+def test_a_second_read_must_see_the_same_rows(random, monkeypatch, rewritten):
+    table = pa.table({"v": mixture(random, 3_000_000, 0.3, (100, 104), (1e-3, 1))})
+    reads = iter([table, rewritten(table)])
+    source = Source(table.schema, lambda: [next(reads).to_batches(2**17)])
+    monkeypatch.setattr("batchmix.backends.local.open_source", lambda *_: source)
+    with pytest.raises(ValueError, match="gave other rows"):
+        bm.fit(table, "v", threads=1)
+
+
+def test_a_wide_table_is_read_a_few_columns_at_a_time(random, tmp_path):
+    names = [f"v{k:02}" for k in range(30)]
+    table = pa.table(
+        {"k": random.integers(3, size=900)} | {name: mixture(random, 900) for name in names}
+    )
+    path, given = write(tmp_path / "a.parquet", table), [("v00", ">", 0)]
+    for options in {}, {"filter": given}:
+        each = [bm.fit(table, [name], "k", **options) for name in names]
+        expected = pa.concat_tables(each).sort_by([("k", "ascending"), ("variable", "ascending")])
+        for data in table, path, [table[:400], table[400:]]:
+            assert_same(bm.fit(data, names, "k", **options), expected)

@@ -1,20 +1,22 @@
 """Against a real local Spark and a real local Spark Connect server."""
 
+import datetime as dt
 import os
 import shutil
 import socket
 import sys
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyspark
 import pytest
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
-from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 import batchmix as bm
 
-from .clusters import KEYS, assert_same_unsorted, awkward_table
+from .clusters import KEYS, MIXED_KEYS, assert_same_unsorted, awkward_table, write_keyed
 from .manual import ROOT, run_examples
 from .support import assert_same
 
@@ -38,10 +40,11 @@ def sessions(tmp_path_factory):
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.session.timeZone": "Europe/Paris",
         "spark.sql.execution.arrow.maxRecordsPerBatch": "700",
-        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(port),
     }
+    if not pyspark.__version__.startswith("3."):  # Which ships without the Connect server.
+        settings["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
@@ -55,6 +58,8 @@ def spark(request, sessions):
     if request.param == "classic":
         yield sessions["classic"]
         return
+    from pyspark.sql.connect.session import SparkSession as ConnectSession
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
         session = ConnectSession.builder.remote(sessions["connect"]).create()
@@ -194,3 +199,95 @@ def test_the_manual(sessions, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
     run_examples(ROOT / "docs" / "clusters.md")
+
+
+@pytest.mark.parametrize("name", MIXED_KEYS)
+def test_every_mix_of_engines_agrees(sessions, tmp_path, name, monkeypatch):
+    monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
+    spark, dd = sessions["classic"], pytest.importorskip("dask.dataframe")
+
+    def computed(frame):
+        return (
+            frame.toPandas()
+            if hasattr(frame, "toPandas")
+            else frame.compute()
+            if hasattr(frame, "compute")
+            else frame.to_pandas()
+        )
+
+    path = write_keyed(tmp_path, name)
+    data = [path, spark.read.parquet(path), dd.read_parquet(path)]
+    made = [bm.fit(one, "v", "k") for one in data]
+    made += [bm.fit_summaries([bm.summarize(one, "v", "k")] * 2) for one in data]
+    local = [
+        made[0],
+        made[3],
+        made[1].toArrow(),
+        made[4].toArrow(),
+        made[2].compute(),
+        made[5].compute(),
+    ]
+    assert [len(fits) for fits in local] == [3] * 6
+    for place, rows in enumerate(data):
+        for origin, fits in enumerate([*local[::2], made[place + 3]]):
+            # Dask reads INT96 as times with no zone, which a session in Paris cannot place.
+            if (name, place, origin) == ("INT96", 1, 2):
+                with pytest.raises(ValueError, match="cast it to one type"):
+                    bm.predict(rows, fits, "v", "k")
+                continue
+            found = computed(bm.predict(rows, fits, "v", "k", include="threshold"))
+            assert (found["threshold"] == found["v"] // 100 * 100 + 5).all(), (place, origin)
+            assert (found["is_high"] == (found["v"] % 100 > 5)).all()
+
+
+def test_summaries_with_mixed_spellings_and_settings(spark):
+    parts = [pa.table({"k": keys, "v": [1, 2]}) for keys in (["007", "7"], [7, 8])]
+    summaries = [bm.summarize(spark.createDataFrame(part), "v", "k") for part in parts]
+    assert sorted((row.k, row.n) for row in bm.fit_summaries(summaries).collect()) == [
+        ("007", 1),
+        ("7", 2),
+        ("8", 1),
+    ]
+    unlike = [
+        bm.summarize(spark.createDataFrame(part), "v", "k", transform=t)
+        for part, t in zip(parts, ("log", "asinh"), strict=True)
+    ]
+    with pytest.raises(Exception, match="differ in transform"):
+        bm.fit_summaries(unlike).collect()
+
+
+def test_names_collations_and_intervals(spark):
+    frame = spark.range(40).select(
+        sql.lit("a").alias("Status"), sql.expr("make_dt_interval(0, 0, id % 2)").alias("v")
+    )
+    fits = bm.fit(frame, "v", "Status")
+    assert [(row.Status_key, row.threshold) for row in fits.collect()] == [("a", 30)]
+    assert bm.predict(frame, fits, "v", "Status").where("is_high").count() == 20
+    assert frame.agg(bm.spark.mixture("v").alias("fit")).first().fit.threshold == 30
+    if hasattr(sql, "collate"):
+        with pytest.raises(ValueError, match="collation"):
+            bm.fit(frame.withColumn("Status", sql.collate("Status", "UTF8_LCASE")), "v", "Status")
+
+
+def test_a_daily_fit_with_components(spark, tmp_path):
+    """Without Arrow tables in or out, so that it also runs on Spark 3.5."""
+    random, start = np.random.default_rng(1), dt.datetime(2026, 10, 24, tzinfo=dt.UTC)
+    times = pa.array(
+        [start + dt.timedelta(minutes=k) for k in range(3500)], pa.timestamp("us", "Europe/Paris")
+    )
+    table = pa.table({"t": times, "v": random.normal(8.0 * (np.arange(3500) % 3))})
+    pq.write_table(table, tmp_path / "a.parquet")
+    frame = spark.read.parquet(str(tmp_path))
+    for options, label in ({}, "is_high"), ({"components": 3, "std_errors": True}, "component"):
+        expected, fits = (
+            bm.fit(table, "v", "t", every="1d", **options),
+            bm.fit(frame, "v", "t", every="1d", **options),
+        )
+        assert sorted(row.n for row in fits.collect()) == sorted(expected["n"].to_pylist())
+        labels = bm.predict(table, expected, "v", "t", include="mean")
+        for given in fits, expected:
+            found = bm.predict(frame, given, "v", "t", include="mean").collect()
+            assert [row[label] for row in found] == labels[label].to_pylist()
+            np.testing.assert_allclose([row["mean"] for row in found], labels["mean"], rtol=1e-5)
+    (each,) = frame.agg(bm.spark.mixture("v", components=3)).first()
+    assert [round(row["mean"]) for row in each] == [0, 8, 16]

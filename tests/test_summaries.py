@@ -109,7 +109,7 @@ def test_incompatible_summaries_are_refused(table, by, options, message):
 
 
 def test_rolling_up_needs_the_key_in_every_summary(table):
-    with pytest.raises(ValueError, match=r"no column 'region'"):
+    with pytest.raises(ValueError, match=r'differ in keys: \["k", "region"\] and \["k"\]'):
         bm.fit_summaries(
             [bm.summarize(table, "v", ["k", "region"]), bm.summarize(table, "v", "k")], "region"
         )

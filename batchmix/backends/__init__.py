@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from ..engine.job import Plan
 from ..sources.frames import library_of
 from ..spec.options import Options
-from ..tasks.predict import Request
+from ..tasks.labels.predict import Request
 
 _MODULES = {"pyspark": "spark", "dask": "dask"}
 

@@ -1,6 +1,6 @@
 """batchmix on Dask. Rows are summarised where they lie; summaries are shuffled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import dask
@@ -11,10 +11,11 @@ import pyarrow as pa
 from ..columnar.arrow import decoded_type, plain_type
 from ..engine import shuffle
 from ..engine.job import Plan
-from ..sources import frames, open_source
-from ..sources.source import BATCH_ROWS, Selection, conforming, of_stream, union_schema
+from ..sources import frames
+from ..sources.source import BATCH_ROWS, conforming, of_stream, union_schema
 from ..spec.options import Options
-from ..tasks.predict import Labeller, Request, table_of
+from ..tasks.labels.lookup import names_today, table_of
+from ..tasks.labels.predict import Labeller, Request
 from . import Backend, local, to_frames
 
 # Summaries are small, so one output partition serves this many of the input's.
@@ -45,7 +46,7 @@ class Dask:
             for one, names in zip(inputs, columns, strict=True)
         ]
         together = dd.concat(sent).shuffle("destination", npartitions=outputs, **_SHUFFLE)
-        result = _Result(job.schema, inputs, job.keys.names)
+        result = _Result(job.schema, inputs, to_frames.key_names(job))
         return together.map_partitions(
             _receive, plan, schema, result, meta=result.meta, clear_divisions=True
         )
@@ -56,12 +57,15 @@ class Dask:
         levels = [fits] if fallback is None else [fits, fallback]
         parts, schemas = zip(*map(_delayed_fits, levels), strict=True)
         schema = _declared_schema(data, request.columns)
-        added = request.added(schema, list(data.columns), *schemas)
-        labeller = dask.delayed(Labeller, pure=False)(
-            dask.delayed(request, traverse=False), schema, list(data.columns), *parts
+        today = (
+            pa.schema(zip(names_today(s.names, request.by), s.types, strict=True)) for s in schemas
         )
+        added = request.added(schema, list(data.columns), *today)
+        labeller = dask.delayed(Labeller, pure=False)(dask.delayed(request, traverse=False), *parts)
         meta = to_frames.with_columns(data._meta, added.empty_table())
-        return data.map_partitions(_label, labeller, request.columns, options, meta=meta)
+        return data.map_partitions(
+            _label, labeller, dask.delayed(request, traverse=False), options, meta=meta
+        )
 
 
 BACKEND: Backend = Dask()
@@ -78,7 +82,7 @@ class _Result:
     """Turns a partition's tables into pandas, with the same types in every partition."""
 
     def __init__(
-        self, schema: pa.Schema, inputs: Sequence[dd.DataFrame], keys: Sequence[str]
+        self, schema: pa.Schema, inputs: Sequence[dd.DataFrame], keys: Mapping[str, str]
     ) -> None:
         self._schema = schema
         self._key_dtypes = to_frames.shared_dtypes([one._meta for one in inputs], keys)
@@ -135,7 +139,7 @@ def _receive(
 ) -> pd.DataFrame:
     schemas = [pa.ipc.read_schema(pa.py_buffer(one)) for one in partition["types"].unique()]
     schema = union_schema([declared, *schemas])
-    for key in set(plan.job(schema).keys.names).intersection(schema.names):
+    for key in plan.job(schema).sources:
         kinds = {str(one.field(key).type) for one in schemas} - {"null"}
         if len(kinds) > 1:  # Equal keys of different types have gone to different destinations.
             found = " and ".join(sorted(kinds))
@@ -145,7 +149,6 @@ def _receive(
 
 
 def _label(
-    partition: pd.DataFrame, labeller: Labeller, columns: list[str], options: Options
+    partition: pd.DataFrame, labeller: Labeller, request: Request, options: Options
 ) -> pd.DataFrame:
-    source = open_source(partition, Selection(columns))
-    return local.with_labels(partition, source, labeller, shuffle.for_tasks(options))
+    return local.with_labels(partition, labeller, request, shuffle.for_tasks(options))

@@ -10,7 +10,7 @@ from ..engine.job import Job, Plan, job_for
 from ..sources import frames, open_source
 from ..sources.source import Selection, Source
 from ..spec.options import Options
-from ..tasks.predict import Labeller, Request
+from ..tasks.labels.predict import Labeller, Request
 from . import Backend, to_frames
 
 
@@ -19,18 +19,19 @@ class Local:
 
     def aggregate(self, inputs: Sequence[Any], plan: Plan) -> Any:
         source, job = opened(inputs[0] if len(inputs) == 1 else inputs, plan)
-        return to_frames.like(inputs, pipeline.collect(source, job), job.keys.names)
+        return to_frames.like(inputs, pipeline.collect(source, job), to_frames.key_names(job))
 
     def predict(
         self, data: Any, fits: Any, fallback: Any, request: Request, options: Options
     ) -> Any:
+        labeller = Labeller(request, fits, fallback)
         if not frames.library_of(data):
-            return pa.concat_tables(list(labelled(data, fits, fallback, request, options)))
-        # The frame's other columns never pass through Arrow.
-        frame = data.collect() if frames.is_lazy(data) else data
-        source = open_source(frame, Selection(request.columns))
-        labeller = Labeller(request, source.schema, list(frame.columns), fits, fallback)
-        return with_labels(frame, source, labeller, options)
+            return pa.concat_tables(list(labelled(data, labeller, request, options)))
+        frame = with_labels(
+            data.collect() if frames.is_lazy(data) else data, labeller, request, options
+        )
+        labeller.warn_if_nothing_matched()
+        return frame
 
 
 BACKEND: Backend = Local()
@@ -42,17 +43,17 @@ def opened(data: Any, plan: Plan) -> tuple[Source, Job]:
 
 
 def labelled(
-    data: Any, fits: Any, fallback: Any, request: Request, options: Options
+    data: Any, labeller: Labeller, request: Request, options: Options
 ) -> Generator[pa.Table, None, None]:
     """The rows with their labels."""
-    source = open_source(
-        data, Selection(request.columns, options.filter, options.thread_count, others=True)
-    )
-    labeller = Labeller(request, source.schema, source.schema.names, fits, fallback)
-    return labeller.stream(source, options, with_rows=True)
+    numbers = [name for name in request.values if name not in request.by]
+    source = open_source(data, Selection(request.columns, options, numbers, others=True))
+    yield from labeller.stream(source, source.schema.names, options, with_rows=True)
+    labeller.warn_if_nothing_matched()
 
 
-def with_labels(frame: Any, source: Source, labeller: Labeller, options: Options) -> Any:
-    return to_frames.with_columns(
-        frame, pa.concat_tables(list(labeller.stream(source, options, with_rows=False)))
-    )
+def with_labels(frame: Any, labeller: Labeller, request: Request, options: Options) -> Any:
+    """A pandas or polars frame with its labels. Its other columns never pass through Arrow."""
+    source = open_source(frame, Selection(request.columns))
+    tables = labeller.stream(source, list(frame.columns), options, with_rows=False)
+    return to_frames.with_columns(frame, pa.concat_tables(list(tables)))

@@ -1,5 +1,6 @@
 """Results as pandas and polars frames. Neither library is imported unless it is in use."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from batchmix_kernels.model.columns import TABLE
 
 from ..columnar.arrow import convert, plain_type
+from ..engine.job import Job
 from ..sources.frames import holds_bins, library_of, pandas_column, pandas_names
 
 _MAY_BE_NULL = tuple(column.name for column in TABLE if column.kind is int and column.nullable)
@@ -51,11 +53,11 @@ def to_pandas(table: pa.Table, key_dtypes: Mapping[str, Any]) -> Any:
     )
 
 
-def shared_dtypes(frames: Sequence[Any], keys: Sequence[str]) -> dict[str, Any]:
-    """The pandas type of each key that has the same one in all the frames."""
+def shared_dtypes(frames: Sequence[Any], keys: Mapping[str, str]) -> dict[str, Any]:
+    """The pandas type of each key, by its name in the frames, that has the same one in all."""
     found = {
-        key: [pandas_column(frame, key).dtype for frame in frames if key in pandas_names(frame)]
-        for key in keys
+        key: [pandas_column(frame, name).dtype for frame in frames if name in pandas_names(frame)]
+        for key, name in keys.items()
     }
 
     def are_alike(one: Any, other: Any) -> bool:
@@ -68,8 +70,16 @@ def shared_dtypes(frames: Sequence[Any], keys: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def like(inputs: Sequence[Any], table: pa.Table, keys: Sequence[str]) -> Any:
-    """A result in the caller's own type of frame, with its keys' types and their own order."""
+def key_names(job: Job) -> dict[str, str]:
+    """The input's name for each key of a result."""
+    return dict(itertools.zip_longest(job.keys.names, job.sources, fillvalue=""))
+
+
+def like(inputs: Sequence[Any], table: pa.Table, keys: Mapping[str, str]) -> Any:
+    """A result in the caller's own type of frame, with its keys' types and their own order.
+
+    `keys` maps each to its name in the frames.
+    """
     libraries = set(map(library_of, inputs))
     match libraries.pop() if len(libraries) == 1 else None:
         case "pandas":
@@ -86,8 +96,11 @@ def like(inputs: Sequence[Any], table: pa.Table, keys: Sequence[str]) -> Any:
                 column = table[name].combine_chunks()
                 table = table.set_column(position, name, convert(column, plain_type(column.type)))
             schemas, result = [one.collect_schema() for one in inputs], pl.DataFrame(table)
+            found = {key: [schema.get(name) for schema in schemas] for key, name in keys.items()}
             kinds = {
-                n: kind for n, kind in schemas[0].items() if all(s.get(n) == kind for s in schemas)
+                key: own[0]
+                for key, own in found.items()
+                if own[0] and own.count(own[0]) == len(own)
             }
             result = result.with_columns(
                 result[name].cast(kinds[name]) for name in keys if name in kinds

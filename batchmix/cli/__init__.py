@@ -1,5 +1,8 @@
 """The command line. Nothing heavy is imported until the arguments have been understood."""
 
+import contextlib
+import gc
+import io
 import os
 import signal
 import sys
@@ -17,7 +20,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = parser().parse_args(arguments)
     try:
         # So that temporary files are removed after `kill` too.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for name in ("SIGTERM", "SIGHUP"):
+            stop = getattr(signal, name, None)  # Windows has no SIGHUP, and nohup ignores it.
+            if stop and signal.getsignal(stop) != signal.SIG_IGN:
+                signal.signal(stop, signal.default_int_handler)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A console may be unable to show a key.
+            sys.stdout.reconfigure(errors="backslashreplace")
         import pyarrow as pa
 
         from batchmix_kernels.compiler.jit import on_first_compilation
@@ -29,6 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
                 getattr(commands, parsed.command)(parsed)
         except BrokenPipeError:
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+            )  # Or its flush fails too.
             return _FAILED
         except (
             ValueError,
@@ -41,11 +52,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _say(f"error: {str(error) or type(error).__name__}")
             return _FAILED
     except KeyboardInterrupt:
-        _say("interrupted")
-        os._exit(
-            _INTERRUPTED
-        )  # Files are cleaned up by now; an ordinary exit would wait for threads.
-    return 0
+        with contextlib.suppress(OSError):  # After SIGHUP there is no terminal.
+            _say("interrupted")
+    else:
+        return 0
+    gc.collect()  # Which removes the last temporary files. An ordinary exit would wait for threads.
+    os._exit(_INTERRUPTED)
 
 
 def _say(message: str) -> None:

@@ -6,8 +6,40 @@ from typing import Any, NoReturn
 
 from .text import printable
 
+
+def _components(text: str) -> object:
+    first, dash, last = text.partition("-")
+    if dash:
+        return range(int(first), int(last) + 1)
+    return text if text == "auto" else [int(one) for one in text.split(",")]
+
+
+def _limit(text: str) -> float | None:
+    return None if text.lower() == "none" else float(text)
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from .. import __version__
+
+        print("batchmix", __version__)
+        parser.exit()
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
-    "data": {"nargs": "+", "help": "parquet files, folders, patterns or URIs"},
+    "data": {
+        "nargs": "+",
+        "help": (
+            "files, folders, patterns or URIs of parquet, CSV, TSV, JSON Lines or Arrow; "
+            "- reads CSV from standard input"
+        ),
+    },
     "--value": {"action": "append", "metavar": "COLUMN", "help": "numeric column; may be repeated"},
     "--by": {"action": "append", "metavar": "COLUMN", "help": "key column; may be repeated"},
     "--where": {
@@ -24,12 +56,35 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "resolution of each group's sketch (256), or none to keep every value",
     },
     "--equal-variance": {"action": "store_true", "help": "one spread for both components"},
+    "--components": {
+        "type": _components,
+        "metavar": "N",
+        "help": "normals to fit: 3, a choice such as 1-5 or 2,4, or auto",
+    },
+    "--limits": {
+        "type": _limit,
+        "nargs": 2,
+        "metavar": ("LOW", "HIGH"),
+        "help": "values at or past these are censored; either may be none",
+    },
+    "--every": {"metavar": "SPAN", "help": "floor time keys to buckets such as 15m, 1d or 1mo"},
+    "--having": {"action": "append", "help": 'fits to keep, as in "populations >= 2"'},
+    "--sort": {
+        "action": "append",
+        "metavar": "COLUMN",
+        "help": "order of the fits; --sort=-COLUMN falls",
+    },
+    "--top": {"type": _positive, "metavar": "N", "help": "keep only the first fits"},
+    "--decimal": {"metavar": "MARK", "help": "in text files: . or ,"},
+    "--skip-lines": {"type": int, "metavar": "N", "help": "lines above the header of a text file"},
+    "--encoding": {"metavar": "NAME", "help": "of text files, such as cp1252 (UTF-8)"},
+    "--date-format": {"metavar": "LAYOUT", "help": "in text files, such as %%d/%%m/%%Y"},
     "--min-count": {"type": float, "metavar": "N", "help": "smallest group to fit (10)"},
     "--std-errors": {"action": "store_true", "help": "add standard errors"},
     "--threads": {"type": int, "metavar": "N", "help": "worker threads (the cores available)"},
     "--memory-limit": {"metavar": "SIZE", "help": "such as 500MB; past it, groups go to disk"},
     "--progress": {"action": argparse.BooleanOptionalAction, "help": "show a bar (on a terminal)"},
-    "--fits": {"required": True, "metavar": "PATH", "help": "the output of batchmix fit"},
+    "--fits": {"metavar": "PATH", "help": "the output of batchmix fit"},
     "--fallback": {"metavar": "PATH", "help": "fits on fewer keys, for groups with no threshold"},
     "--include": {"action": "append", "metavar": "COLUMN", "help": "column of the fits to copy"},
     "--groups": {
@@ -42,31 +97,34 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--partitions": {"type": int, "default": 4, "metavar": "N", "help": "number of folders (4)"},
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "of the random numbers (0)"},
 }
-_TABLE = "data --value --by"
-_SCALE = "--method --weight --transform --cofactor --cells"
-_SUMMARY = f"{_TABLE} --where {_SCALE} --threads --memory-limit --progress"
-_PARQUET = "parquet file to write; without it, the first rows are printed"
+_TABLE = (
+    "data --value --by --where --decimal --skip-lines --encoding --date-format --threads --progress"
+)
+_SUMMARY = f"{_TABLE} --every --method --weight --transform --cofactor --cells --memory-limit"
+_FIT = (
+    f"{_SUMMARY} --equal-variance --always-cut --components --limits "
+    "--min-count --std-errors --having --sort --top"
+)
+_OUTPUT = (
+    ".parquet, .csv, .tsv or .jsonl to write, or - for CSV; without it, the first rows are printed"
+)
 # Each command's help, its flags, the help for -o, and the flags that it cannot do without.
 _COMMANDS = {
-    "fit": (
-        "fit one mixture per group, from rows or from stored summaries",
-        f"{_SUMMARY} --equal-variance --always-cut --min-count --std-errors",
-        _PARQUET,
-        "",
-    ),
-    "summarize": ("store one mergeable summary per group", _SUMMARY, _PARQUET, "--value"),
+    "fit": ("fit each group, from rows or from stored summaries", _FIT, _OUTPUT, ""),
+    "summarize": ("store one mergeable summary per group", _SUMMARY, _OUTPUT, "--value"),
     "predict": (
-        "label each row as low or high",
-        f"{_TABLE} --fits --fallback --include --where --threads --progress",
-        _PARQUET,
-        "--value",
+        "label each row",
+        f"{_TABLE} --fits --fallback --include",
+        _OUTPUT,
+        "--value --fits",
     ),
     "plot": (
-        "draw the first fits over their data",
-        f"{_TABLE} --fits --weight",
+        "draw the first fits over their data; without --fits, fit first",
+        f"{_FIT} --fits",
         "picture to write",
         "--value -o",
     ),
+    "compile": ("compile every kernel into the cache, for an image or a cluster", "", None, ""),
     "simulate": (
         "write a partitioned dataset with its true parameters",
         "--groups --rows --partitions --seed",
@@ -83,7 +141,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
-    top = _Parser(prog="batchmix", description="Fit one two-normal mixture per group.")
+    top = _Parser(
+        prog="batchmix",
+        description="Say whether each group holds two populations, and where to cut.",
+    )
+    top.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version"
+    )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (summary, flags, output, required) in _COMMANDS.items():
         command = commands.add_parser(

@@ -1,10 +1,12 @@
 """One function for each command."""
 
 import contextlib
+import shutil
+import sys
 import tempfile
 import time
 from argparse import Namespace
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +14,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from batchmix_kernels.compiler import cache
+from batchmix_kernels.compiler.ahead import compile_all
+
 from .. import api
 from ..backends import local
 from ..columnar.arrow import floats_of, one_batch
 from ..engine import pipeline
 from ..engine.job import Plan
-from ..sources.parquet import column_names
-from ..spec.keywords import SummaryFitOptions, names_in
+from ..sources.files import column_names
+from ..sources.source import Selection
+from ..spec.keywords import PlotOptions, SummaryFitOptions, names_in
 from ..spec.options import NAMES, Options
 from ..spec.query import Names, Query, names_of
 from ..tasks import summary_format
 from ..tasks.fit import FitRows
-from ..tasks.predict import Request
+from ..tasks.labels.lookup import table_of
+from ..tasks.labels.predict import Labeller, Request
 from ..tasks.summaries import FitSummaries, SummarizeRows
 from . import simulation
-from .output import Preview, check_parquet_name, check_target, replacing, write_parquet
+from .preview import Preview, label_counts
+from .screening import Screen
+from .target import check_target, is_standard_output, replacing, writing
 from .text import aligned
 from .where import parse_where
+from .writers import write_tables, writer_for
 
 
 def _options(given: Namespace) -> dict[str, Any]:
@@ -40,75 +50,124 @@ def _value(given: Namespace) -> Names:
     return given.value[0] if len(given.value) == 1 else given.value
 
 
-def _check_output(given: Namespace) -> None:
+def _by(given: Namespace) -> Names | None:
+    return getattr(given, "by", None)
+
+
+@contextlib.contextmanager
+def _inputs(given: Namespace) -> Iterator[list[str]]:
+    """The paths to read, once the output is known to be safe. Standard input is saved first."""
+    paths = [path for path in given.data if path != "-"]
     if given.output:
         others = [getattr(given, name) for name in ("fits", "fallback") if name in given]
-        check_target(given.output, [*given.data, *others])
+        check_target(given.output, [*paths, *others])
         if given.command != "plot":
-            check_parquet_name(given.output)
+            writer_for(given.output)
+    if "-" not in given.data:
+        yield paths
+        return
+    with tempfile.TemporaryDirectory(prefix="batchmix-") as folder:
+        with (saved := Path(folder, "stdin.csv")).open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        yield [*paths, str(saved)]
 
 
-def _deliver(tables: Generator[pa.Table, None, None], given: Namespace, noun: str) -> None:
-    preview = Preview()
+def _tell(given: Namespace, message: str) -> None:
+    """Never among the rows, if those go to standard output."""
+    if message:
+        print(message, file=sys.stderr if is_standard_output(given.output) else sys.stdout)
+
+
+def _deliver(
+    tables: Generator[pa.Table, None, None],
+    given: Namespace,
+    noun: str,
+    screen: Screen | None = None,
+) -> None:
+    preview = Preview(noun, screen.top if screen and screen.top else 10)
     with contextlib.closing(tables):
-        watched = preview.watch(tables, has_status=noun == "fits")
+        watched = preview.watch(screen.apply(tables) if screen else tables)
         if given.output:
-            print(f"Wrote {write_parquet(watched, given.output):,} {noun} to {given.output}")
+            write_tables(watched, given.output)
+            if not is_standard_output(given.output):
+                print(f"Wrote {preview.rows:,} {noun} to {given.output}")
         else:
             for _ in watched:
                 pass
-            print(preview.table(is_result=noun != "rows"))
-    if statuses := preview.statuses():
-        print(statuses)
+            print(preview.table(name for name, _ in (screen.order if screen else ())))
+    _tell(given, preview.statuses())
+
+
+def _fitting(given: Namespace, paths: list[str]) -> Plan:
+    by, options = _by(given), _options(given)
+    checked = Options.of(options, "fit", NAMES)
+    if "value" in given:
+        return FitRows(Query.of(_value(given), by, checked))
+    if not summary_format.are_summaries(column_names(paths, Selection((), checked))):
+        raise ValueError("name the column to fit with --value")
+    Options.of(options, "fit_summaries", names_in(SummaryFitOptions))
+    return FitSummaries(by and names_of(by, "--by"), checked, options)
 
 
 def fit(given: Namespace) -> None:
-    _check_output(given)
-    by, options = getattr(given, "by", None), _options(given)
-    plan: Plan
-    if summary_format.are_summaries(column_names(given.data)):
-        if "value" in given:
-            raise ValueError("these files are stored summaries, so leave --value out")
-        checked = Options.of(options, "fit_summaries", names_in(SummaryFitOptions))
-        plan = FitSummaries(by and names_of(by, "--by"), checked, options)
-    elif "value" in given:
-        plan = FitRows(Query.of(_value(given), by, Options.of(options, "fit", NAMES)))
-    else:
-        raise ValueError("name the column to fit with --value")
-    _deliver(pipeline.stream(*local.opened(given.data, plan)), given, "fits")
+    with _inputs(given) as paths:
+        plan = _fitting(given, paths)
+        try:
+            source, job = local.opened(paths, plan)
+        except ValueError:
+            if "value" in given and summary_format.are_summaries(
+                column_names(paths, plan.selection._replace(columns=()))
+            ):
+                raise ValueError("these files are stored summaries, so leave --value out") from None
+            raise
+        _deliver(pipeline.stream(source, job), given, "fits", Screen(given, job.schema))
 
 
 def summarize(given: Namespace) -> None:
-    _check_output(given)
     options = Options.of(_options(given), "summarize", NAMES)
-    plan = SummarizeRows(Query.of(_value(given), getattr(given, "by", None), options))
-    _deliver(pipeline.stream(*local.opened(given.data, plan)), given, "summaries")
+    plan = SummarizeRows(Query.of(_value(given), _by(given), options))
+    with _inputs(given) as paths:
+        _deliver(pipeline.stream(*local.opened(paths, plan)), given, "summaries")
 
 
 def predict(given: Namespace) -> None:
-    _check_output(given)
-    request = Request.of(_value(given), getattr(given, "by", None), getattr(given, "include", ()))
+    request = Request.of(_value(given), _by(given), getattr(given, "include", ()))
     options = Options.of(_options(given), "predict", NAMES)
-    _deliver(
-        local.labelled(given.data, given.fits, getattr(given, "fallback", None), request, options),
-        given,
-        "rows",
-    )
+    with _inputs(given) as paths:
+        labeller = Labeller(request, given.fits, getattr(given, "fallback", None))
+        _deliver(local.labelled(paths, labeller, request, options), given, "rows")
+    _tell(given, label_counts(labeller))
 
 
 def plot(given: Namespace) -> None:
-    _check_output(given)
-    by, weight = getattr(given, "by", None), getattr(given, "weight", None)
-    figure = api.plot(given.data, given.fits, _value(given), by, weight=weight)
-    with replacing(given.output) as draft:
-        figure.savefig(draft, format=draft.suffix[1:] or "png", dpi=120)
-    print(f"Wrote {given.output}")
+    from ..tasks.plots.figure import figure
+
+    accepted = (
+        [*names_in(PlotOptions), "filter", "threads", "progress"] if "fits" in given else NAMES
+    )
+    options = Options.of(_options(given), "plot with --fits", accepted)
+    with _inputs(given) as paths:
+        if "fits" in given:
+            fits = table_of(given.fits)
+        else:
+            fits = pipeline.collect(*local.opened(paths, _fitting(given, paths)))
+        chosen = pa.concat_tables(list(Screen(given, fits.schema).apply([fits])))
+        picture = figure(paths, chosen, Request.of(_value(given), _by(given)), options)
+    with writing(given.output) as file:
+        picture.savefig(file, format=given.output.suffix[1:] or "png", dpi=120)
+    _tell(given, f"Wrote {given.output}")
+
+
+def compile(given: Namespace) -> None:
+    count = compile_all()
+    if not (folders := cache.folders_in_use()):
+        raise OSError("no cache folder can be written to; set NUMBA_CACHE_DIR to one")
+    print(f"{count} kernels are compiled for this CPU in {', '.join(map(str, folders))}")
 
 
 def simulate(given: Namespace) -> None:
     if given.output.exists() and (given.output.is_file() or any(given.output.iterdir())):
         raise FileExistsError(f"{given.output} exists already; name a new or empty folder")
-    given.output.parent.mkdir(parents=True, exist_ok=True)
     with replacing(given.output) as draft:
         simulation.write(draft, given.groups, given.rows, given.partitions, given.seed)
     print(f"Wrote {given.rows:,} rows of group and value to {given.output}")
@@ -125,9 +184,9 @@ def demo(given: Namespace) -> None:
         seconds = time.perf_counter() - start
         truth = one_batch(pq.ParquetFile(Path(folder, simulation.TRUTH)).read().take(fits["group"]))
 
-    preview = Preview()
-    list(preview.watch([fits], has_status=True))
-    print(preview.table(is_result=True), preview.statuses(), sep="\n")
+    preview = Preview("fits")
+    list(preview.watch([fits]))
+    print(preview.table(), preview.statuses(), sep="\n")
     rates = f"{given.rows / seconds:,.0f} rows and {len(fits) / seconds:,.0f} fits per second"
     print(f"\nRead and fitted in {seconds:.2f} s: {rates}\n")
     fitted, names = one_batch(fits), truth.schema.names[1:]

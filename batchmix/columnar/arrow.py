@@ -26,7 +26,7 @@ def from_numpy(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> 
 @functools.lru_cache
 def text_array(texts: tuple[str, ...]) -> pa.Array:
     encoded = [text.encode() for text in texts]
-    offsets = offsets_of(np.array([len(text) for text in encoded])).astype(np.int32)
+    offsets = offsets_of(np.array([len(text) for text in encoded], np.int64)).astype(np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
@@ -70,6 +70,10 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_utc(zone: str) -> bool:
+    return zone.removeprefix("Etc/") in ("UTC", "GMT", "Z", "+00:00")
+
+
 def decoded_type(kind: pa.DataType) -> pa.DataType:
     if isinstance(kind, pa.BaseExtensionType):
         return kind.storage_type
@@ -110,6 +114,8 @@ def convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
         return convert(pc.run_end_decode(array), kind)
     if pa.types.is_dictionary(kind):
         return convert(array, plain_type(kind)).dictionary_encode().cast(kind)
+    if pa.types.is_run_end_encoded(kind):
+        return pc.run_end_encode(convert(array, kind.value_type), run_end_type=kind.run_end_type)
     return array.cast(kind)
 
 
@@ -133,8 +139,10 @@ def common_type(name: str, kinds: Sequence[pa.DataType]) -> pa.DataType:
     plain = [plain_type(kind) for kind in distinct]
     if pa.large_string() in plain:
         return pa.large_string() if pa.large_string() in distinct else pa.string()
-    if all(pa.types.is_timestamp(kind) and kind.tz for kind in plain):
-        plain = [pa.timestamp(kind.unit, plain[0].tz) for kind in plain]
+    zones = [kind.tz for kind in plain if kind.tz] if all(map(pa.types.is_timestamp, plain)) else []
+    # A time without a zone can be taken as UTC, since then both readings of it agree.
+    if zones and (len(zones) == len(plain) or all(map(is_utc, zones))):
+        plain = [pa.timestamp(kind.unit, zones[0]) for kind in plain]
     if naive := [kind for kind in plain if pa.types.is_timestamp(kind) and not kind.tz]:
         plain = [
             naive[0] if pa.types.is_date(kind) else kind for kind in plain
@@ -185,3 +193,28 @@ def repeated(value: pa.Array, count: int) -> pa.Array:
 def constant(value: str | float, count: int) -> pa.Array:
     one = text_array((value,)) if isinstance(value, str) else from_numpy(np.array([value]))
     return pa.repeat(one[0], count)
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array of plain values."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return convert(array, plain_type(array.type))
+
+
+def rows_as_arrays(values: NDArray[Any], valid: NDArray[np.bool_]) -> list[pa.Array]:
+    """Each row of a matrix, over the same memory. Unlike a slice, each pickles only its own."""
+    kind, bitmaps = _arrow_type(values.dtype), np.packbits(valid, axis=1, bitorder="little")
+    count, row_bytes, bitmap_bytes = values.shape[1], values[0].nbytes, bitmaps.shape[1]
+    data, bits = pa.py_buffer(values).slice, pa.py_buffer(bitmaps).slice
+    return [
+        pa.Array.from_buffers(
+            kind, count, [bits(k * bitmap_bytes, bitmap_bytes), data(k * row_bytes, row_bytes)]
+        )
+        for k in range(len(values))
+    ]
+
+
+def decoded_bytes(batch: pa.RecordBatch) -> int:
+    """About what a batch takes without its dictionaries."""
+    entries = (column.dictionary for column in batch.columns if pa.types.is_dictionary(column.type))
+    return batch.nbytes + len(batch) * sum(one.nbytes // max(len(one), 1) for one in entries)

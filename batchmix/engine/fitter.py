@@ -14,7 +14,7 @@ from batchmix_kernels.summary.digest import ONE_VALUE, condense
 from batchmix_kernels.summary.partials import Partials, centred
 
 from ..spec.results import Results
-from .workers import Workers
+from .resources.workers import Workers
 
 Condenser = Callable[[Partials, int], Ragged]
 

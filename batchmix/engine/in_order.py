@@ -19,8 +19,8 @@ from ..sources.layouts import Groups
 from ..spec.options import Options
 from ..spec.results import Results
 from .fitter import Fitter, condensed
-from .workers import Workers
-from .workspace import Workspace
+from .resources.workers import Workers
+from .resources.workspace import Workspace
 
 # A block with several times this many rows has a long group, which the threads share.
 _PIECE_ROWS = 2**20

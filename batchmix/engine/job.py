@@ -15,9 +15,10 @@ from ..columnar.keys import held_schema, plain_schema
 from ..sources.source import Selection, Source
 from ..spec.options import Options
 from ..spec.query import Query
+from ..spec.results import COMPONENT, REMEMBERED, groups_of_rows, named_apart
 from .accumulator import Accumulator
+from .resources.workers import Workers
 from .summary import Summary
-from .workers import Workers
 
 
 class Input(Protocol):
@@ -48,10 +49,19 @@ class Job:
     options: Options
     input: Input
     output: Output
+    sources: Sequence[str] = ()  # The input's names for the keys that it has.
 
     @property
     def query(self) -> Query | None:
         return self.input.query if isinstance(self.input, RowInput) else None
+
+    @classmethod
+    def of(
+        cls, keys: pa.Schema, sources: Sequence[str], options: Options, given: Input, output: Output
+    ) -> "Job":
+        """With the keys named apart from the output's columns."""
+        names = named_apart(keys.names, {*output.schema.names, *REMEMBERED})
+        return cls(pa.schema(zip(names, keys.types, strict=True)), options, given, output, sources)
 
     @property
     def held_keys(self) -> pa.Schema:
@@ -64,6 +74,8 @@ class Job:
 
     def table(self, keys: pa.RecordBatch, columns: list[pa.Array]) -> pa.Table:
         """Finished groups, with their keys still as they are held."""
+        if len(columns[0]) > len(keys):
+            keys = keys.take(groups_of_rows(columns[self.output.schema.get_field_index(COMPONENT)]))
         schema = pa.schema([*plain_schema(self.keys), *self.output.schema])
         return pa.Table.from_arrays([*keys.columns[: len(self.keys)], *columns], schema=schema)
 

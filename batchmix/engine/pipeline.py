@@ -10,13 +10,15 @@ from batchmix_kernels.compiler.jit import Floats
 
 from ..columnar.arrow import convert, from_numpy, one_batch
 from ..sources.source import Source
+from ..spec.results import COMPONENT
 from .exchange import Exchange, Span
 from .job import Job
-from .notices import Notices
+from .key_types import KeyTypes
+from .resources.notices import Notices
+from .resources.workspace import Workspace
 from .second_read import second_read
 from .sorter import Sorter
 from .summarise import summarise
-from .workspace import Workspace
 
 
 def collect(source: Source, job: Job) -> pa.Table:
@@ -28,18 +30,23 @@ def stream(
 ) -> Generator[pa.Table, None, None]:
     """The result in order of key, as one or more tables. It spills past its share of memory."""
     with Workspace(job.options) as workspace:
-        sorter = Sorter(len(job.keys), workspace, share_of_memory * workspace.memory)
-        notices = Notices(job.options)
-        for table in _unsorted(source, job, workspace):
-            sorter.add(table)
+        key_types, notices, order = (
+            KeyTypes(source, job),
+            Notices(job.options),
+            [*range(len(job.keys))],
+        )
+        if order and COMPONENT in job.output.schema.names:
+            order.append(job.schema.get_field_index(COMPONENT))
+        sorter = Sorter(order, workspace, share_of_memory * workspace.memory)
+        exchange = summarise(key_types.watched(), job, workspace)
+        key_types.settle(exchange)
+        for table in _unsorted(source, exchange, job, workspace):
+            sorter.add(key_types.sortable(table))
             if job.query:
                 notices.watch(table)
         notices.give()
-        schema = pa.schema(_with_room_for(sorter.rows, field) for field in job.schema)
-        for table in sorter.tables() if sorter.rows else ():
-            yield with_key_types(table, schema, len(job.keys))
-        if not sorter.rows:
-            yield schema.empty_table()
+        for table in sorter.tables() if sorter.rows else [job.schema.empty_table()]:
+            yield key_types.final(table, sorter.rows)
 
 
 def with_key_types(table: pa.Table, schema: pa.Schema, key_count: int) -> pa.Table:
@@ -67,23 +74,17 @@ def finished(
             yield result
 
 
-def _with_room_for(groups: int, field: pa.Field) -> pa.Field:
-    """Many small dictionaries can add up to more entries than their index type can count."""
-    kind = field.type
-    if pa.types.is_dictionary(kind) and groups >= 2 ** (kind.index_type.bit_width - 1):
-        return field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
-    return field
-
-
-def _unsorted(source: Source, job: Job, workspace: Workspace) -> Iterator[pa.Table]:
+def _unsorted(
+    source: Source, exchange: Exchange, job: Job, workspace: Workspace
+) -> Iterator[pa.Table]:
     unresolved, all_centres = [], []
-    for table, centres in finished(summarise(source, job, workspace), job, workspace):
+    for table, centres in finished(exchange, job, workspace):
         if len(centres) and source.repeatable and job.query:
             settled = np.isnan(centres)
-            unresolved.append(table.select(range(len(job.keys) or 1)).filter(from_numpy(~settled)))
+            unresolved.append(table.filter(from_numpy(~settled)))
             all_centres.append(centres[~settled])
             table = table.filter(from_numpy(settled))
         yield table
     if unresolved:
-        keys = one_batch(pa.concat_tables(unresolved)).columns if len(job.keys) else [pa.nulls(1)]
-        yield from second_read(source, job, keys, np.concatenate(all_centres), workspace)
+        first = one_batch(pa.concat_tables(unresolved))
+        yield second_read(source, job, first, np.concatenate(all_centres), workspace)

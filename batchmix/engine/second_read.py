@@ -1,23 +1,24 @@
 """The rare second pass, for groups with a component too narrow for their first sketch."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from batchmix_kernels.compiler.jit import Floats
+from batchmix_kernels.compiler.jit import Floats, Ids
 
-from ..columnar.arrow import from_numpy, view
+from ..columnar.arrow import floats_of, from_numpy, one_batch, view, whole
 from ..columnar.keys import KeyIndex
 from ..sources.source import Source
 from ..spec.query import Query
 from .accumulator import Accumulator
-from .exchange import Span
+from .exchange import Exchange, Span
 from .fitter import Fitter
 from .job import Job
+from .resources.workspace import Workspace
 from .summarise import summarise
-from .workspace import Workspace
+
+_BY_POSITION = pa.schema([("id", pa.int32())])
 
 
 @dataclass(frozen=True)
@@ -26,35 +27,69 @@ class _CentredInput:
 
     query: Query
     index: KeyIndex
+    positions: Ids  # Of each id.
     centres: Floats
 
     def feed(self, accumulator: Accumulator, batch: pa.RecordBatch) -> None:
         for columns, values, weights in self.query.rows(batch):
             ids = self.index.find(columns)
             if len(rows := np.flatnonzero(ids >= 0)):
-                moved = values[rows] - self.centres[ids[rows]]
+                positions = self.positions[ids[rows]]
+                moved = values[rows] - self.centres[positions]
                 accumulator.add_rows(
-                    [from_numpy(ids[rows])], moved, weights[rows] if len(weights) else weights
+                    [from_numpy(positions)], moved, weights[rows] if len(weights) else weights
                 )
 
 
-def second_read(
-    source: Source, job: Job, keys: list[pa.Array], centres: Floats, workspace: Workspace
-) -> Iterator[pa.Table]:
-    """Sketch some groups again, each centred on the component that was too narrow."""
-    query, fits = job.query, job.output
-    assert query
-    assert isinstance(fits, Fitter)
+def centred_job(job: Job, first: pa.RecordBatch, centres: Floats) -> Job:
+    """Sketches the groups of some first fits again, each centred on its narrow component."""
+    assert job.query
     index = KeyIndex(job.held_keys)
-    centres = centres[np.argsort(index.add(keys))]
-    by_position = pa.schema([("id", pa.int32())])
-    again = Job(by_position, job.options, _CentredInput(query, index, centres), fits)
-    exchange = summarise(source, again, workspace)
-    distinct = index.keys()
+    ids = index.add([*map(whole, first.columns[: len(job.keys)])] or [pa.nulls(1)])
+    given = _CentredInput(job.query, index, np.argsort(ids).astype(np.int32), centres)
+    return Job(_BY_POSITION, job.options, given, job.output)
+
+
+def refitted(
+    exchange: Exchange, job: Job, first: pa.RecordBatch, centres: Floats, workspace: Workspace
+) -> pa.Table:
+    """From the summaries of a `centred_job`."""
+    fitter = job.output
+    assert isinstance(fitter, Fitter)
 
     def finish(span: Span) -> pa.Table:
         ids, partials = exchange.merged(span)
-        solved = fits.solve(partials, workspace.workers, centres[view(ids[0], np.int32)])
-        return job.table(distinct.take(ids[0]), fits.results.columns(solved.fits))
+        fits = fitter.solve(partials, workspace.workers, centres[view(ids[0], np.int32)]).fits
+        before = first.take(ids[0])
+        table = job.table(before, fitter.results.columns(fits))
+        _require_same_rows(before, one_batch(table))
+        return table
 
-    yield from workspace.workers.map(finish, exchange.spans())
+    tables = list(workspace.workers.map(finish, exchange.spans()))
+    if sum(map(len, tables)) != len(first):
+        raise _changed()
+    return pa.concat_tables(tables)
+
+
+def second_read(
+    source: Source, job: Job, first: pa.RecordBatch, centres: Floats, workspace: Workspace
+) -> pa.Table:
+    exchange = summarise(source, centred_job(job, first, centres), workspace)
+    return refitted(exchange, job, first, centres, workspace)
+
+
+def _changed() -> ValueError:
+    return ValueError(
+        "the data had to be read a second time, and gave other rows; if it is still being written, "
+        "or can be read only once, pass a finished copy"
+    )
+
+
+def _require_same_rows(first: pa.RecordBatch, second: pa.RecordBatch) -> None:
+    (n, mean, std), again = (
+        np.array([floats_of(fits[name]) for name in ("n", "mean", "std")])
+        for fits in (first, second)
+    )
+    tolerance = 1e-7 * std + 1e-13 * abs(mean)
+    if (again[0] != n).any() or (abs(again[1:] - [mean, std]) > tolerance).any():
+        raise _changed()

@@ -15,11 +15,11 @@ from ..sources.source import Source
 from ..spec.options import Options
 from .exchange import Exchange
 from .job import Plan, job_for
-from .notices import Notices
 from .pipeline import finished, with_key_types
+from .resources.notices import Notices
+from .resources.workspace import Workspace
 from .summarise import summaries
 from .summary import Summary
-from .workspace import Workspace
 
 PARCELS = pa.schema(
     [("destination", pa.int32()), ("settings", pa.large_binary()), ("parcel", pa.large_binary())]
@@ -60,7 +60,7 @@ def send(plan: Plan, source: Source, destinations: int) -> Iterator[pa.RecordBat
     with Workspace(for_tasks(job.options)) as workspace:
         limit, parts = (
             job.options.cell_limit,
-            summaries(source.batches(), source.schema, job, workspace),
+            summaries(source.batches(), job, workspace),
         )
         made = (summary.shrunk(limit) if last else summary for summary, last in parts)
         for summary in itertools.chain(made, job.without_rows()):

@@ -1,21 +1,21 @@
 """Puts tables in order of key, through sorted runs on disk when they outgrow a budget."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..columnar.arrow import from_numpy, view
-from .workspace import Workspace, read_spilled
+from .resources.workspace import Workspace, read_spilled
 
 _BATCHES_PER_RUN = 128
 _ROWS_WORTH_THREADS = 2**15
 
 
 class Sorter:
-    def __init__(self, key_count: int, workspace: Workspace, budget: float) -> None:
-        self._key_count, self._workspace, self._budget = key_count, workspace, budget
+    def __init__(self, columns: Sequence[int], workspace: Workspace, budget: float) -> None:
+        self._columns, self._workspace, self._budget = columns, workspace, budget
         self._held: list[pa.Table] = []
         self._held_bytes = self.rows = 0
         self._batches: list[tuple[str, int]] = []
@@ -25,7 +25,7 @@ class Sorter:
     def add(self, table: pa.Table) -> None:
         self._held.append(table)
         self._held_bytes, self.rows = self._held_bytes + table.nbytes, self.rows + len(table)
-        if self._held_bytes > self._budget:
+        if self._held_bytes > self._budget and self._columns:
             self._spill()
 
     def tables(self) -> Iterator[pa.Table]:
@@ -38,8 +38,8 @@ class Sorter:
 
     def _order(self, table: pa.Table) -> pa.Array:
         # By position, since Arrow would read a dot in a name as a path.
-        names = [f"key{position}" for position in range(self._key_count)]
-        keys = pa.table([column.combine_chunks() for column in table.columns[: len(names)]], names)
+        names = [f"key{position}" for position in range(table.num_columns)]
+        keys = pa.table([column.combine_chunks() for column in table.columns], names)
         return pc.sort_indices(keys, [(name, "ascending") for name in names])
 
     def _take(self, table: pa.Table, order: pa.Array) -> pa.Table:
@@ -49,7 +49,11 @@ class Sorter:
 
     def _sorted(self, tables: list[pa.Table]) -> pa.Table:
         table = pa.concat_tables(tables)
-        return self._take(table, self._order(table)) if len(table) > 1 else table
+        return (
+            self._take(table, self._order(table.select(self._columns)))
+            if len(table) > 1 and self._columns
+            else table
+        )
 
     def _spill(self) -> None:
         held, self._held, self._held_bytes = self._held, [], 0
@@ -59,7 +63,7 @@ class Sorter:
             path = self._workspace.spill(run.schema, batches)
             self._batches += [(path, index) for index in range(len(batches))]
             starts = np.cumsum([0, *map(len, batches[:-1])])
-            self._first_keys.append(run.select(range(self._key_count)).take(from_numpy(starts)))
+            self._first_keys.append(run.select(self._columns).take(from_numpy(starts)))
             self._runs += 1
 
     def _merged_runs(self) -> Iterator[pa.Table]:
@@ -72,7 +76,7 @@ class Sorter:
                 read_spilled(*self._batches[index]) for index in schedule[start : start + step]
             ]
             table = pa.concat_tables([*carried, pa.Table.from_batches(loaded)])
-            order = self._order(table)
+            order = self._order(table.select(self._columns))
             final = int(np.argmax(view(order, np.int64) == len(table) - len(loaded[-1])))
             table = self._take(table, order)
             yield table.slice(0, final)

@@ -4,51 +4,55 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from ..columnar.arrow import convert_all, plain_type
-from ..sources.source import BATCH_ROWS, Source
+from ..columnar.arrow import convert_all, decoded_bytes, plain_type
+from ..sources.source import BATCH_BYTES, BATCH_ROWS, Source
 from .accumulator import Accumulator
 from .exchange import Exchange
 from .job import Job
+from .resources.workers import SharedReaders
+from .resources.workspace import Workspace
 from .summary import Summary
-from .workers import SharedReaders
-from .workspace import Workspace
 
 # A thread hands its groups over at this size, so that many groups are not held once per thread.
 _MOST_THREAD_BYTES = 2**28
 _SMALL_BATCH = BATCH_ROWS // 8
 
 
-def _evened(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """Join small batches, since each costs some Python."""
-    plain = pa.schema((field.name, plain_type(field.type)) for field in schema)
+def _evened(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Join small batches with the same columns, since each costs some Python."""
 
     def joined(parts: list[pa.RecordBatch]) -> pa.RecordBatch:
         if len(parts) == 1:
             return parts[0]
+        plain = pa.schema((field.name, plain_type(field.type)) for field in parts[0].schema)
         return pa.concat_batches([convert_all(part, plain) for part in parts])
 
     small: list[pa.RecordBatch] = []
-    rows = 0
-    for batch in batches:
-        if len(batch) >= _SMALL_BATCH:
+    rows = nbytes = 0
+    for batch in filter(len, batches):
+        size = decoded_bytes(batch) if len(batch) < _SMALL_BATCH else BATCH_BYTES
+        if size >= BATCH_BYTES:
             yield batch
-        elif len(batch):
-            small.append(batch)
-            rows += len(batch)
-        if rows >= BATCH_ROWS // 2:
+            continue
+        if small and batch.schema.names != small[0].schema.names:
             yield joined(small)
-            small, rows = [], 0
+            small, rows, nbytes = [], 0, 0
+        small.append(batch)
+        rows, nbytes = rows + len(batch), nbytes + size
+        if rows >= BATCH_ROWS // 2 or nbytes > BATCH_BYTES:
+            yield joined(small)
+            small, rows, nbytes = [], 0, 0
     if small:
         yield joined(small)
 
 
 def summaries(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, job: Job, workspace: Workspace
+    batches: Iterable[pa.RecordBatch], job: Job, workspace: Workspace
 ) -> Iterator[tuple[Summary, bool]]:
     """One thread's summaries, in order of bucket, and whether each is the last."""
     budget = min(workspace.memory / (3 * workspace.workers.count), _MOST_THREAD_BYTES)
     accumulator = Accumulator(job.held_keys, job.options.cell_limit)
-    for batch in _evened(batches, schema):
+    for batch in _evened(batches):
         workspace.workers.check()
         job.input.feed(accumulator, batch)
         accumulator.fold_if_due()
@@ -78,7 +82,7 @@ def summarise(source: Source, job: Job, workspace: Workspace) -> Exchange:
                 yield batch
 
         def work(_: int) -> None:
-            for summary, last in summaries(counted(), source.schema, job, workspace):
+            for summary, last in summaries(counted(), job, workspace):
                 exchange.put(summary, last=last)
                 del summary
 

@@ -1,5 +1,6 @@
 """pandas and polars frames, as Arrow. Neither library is imported unless it is in use."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,6 +57,16 @@ def from_pandas(frame: Any, names: Sequence[str]) -> pa.Table:
     return pa.table(arrays, names)
 
 
+def pandas_schema(frame: Any) -> pa.Schema:
+    """Of the columns that Arrow can hold, going by the first value of each."""
+    fields = []
+    for name in dict.fromkeys(pandas_names(frame)):
+        with contextlib.suppress(pa.ArrowException, OverflowError, ValueError):
+            first = _bins_as_text(pandas_column(frame, name).dropna()[:1])
+            fields.append((name, pa.array(first, from_pandas=True).type))
+    return pa.schema(fields)
+
+
 def polars_names(frame: Any) -> list[str]:
     return frame.collect_schema().names()
 
@@ -63,16 +74,19 @@ def polars_names(frame: Any) -> list[str]:
 def polars_select(frame: Any, names: Sequence[str]) -> Any:
     import polars as pl
 
-    known = polars_names(frame)
-    require_columns(names, known)
-    return frame.select(
-        pl.nth([known.index(name) for name in names])
-    )  # A name could read as a pattern.
+    known = {name: place for place, name in enumerate(polars_names(frame))}
+    require_columns(names, list(known))
+    return frame.select(pl.nth([known[name] for name in names]))  # A name could read as a pattern.
 
 
 def from_polars(frame: Any) -> pa.Table:
     import polars as pl
 
+    for name, kind in frame.schema.items():
+        if kind == pl.Object:
+            raise ValueError(f"the column {name!r} holds Python objects; cast it to one type")
+        if str(kind).endswith("Int128"):  # Arrow has no such type.
+            frame = frame.with_columns(frame[name].cast(pl.Decimal(38, 0)))
     return frame.to_arrow(compat_level=pl.CompatLevel.newest())  # Which copies no text.
 
 

@@ -3,9 +3,9 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
-from .options import MethodName, Options, TransformName
+from .options import Components, Limits, MethodName, Options, TransformName
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 
@@ -39,8 +39,16 @@ class _Weight(TypedDict, total=False):
     weight: str | None
 
 
-class _Table(TypedDict, total=False):
+class TextOptions(TypedDict, total=False):
+    decimal: Literal[".", ","]
+    skip_lines: int | None
+    encoding: str | None
+    date_format: str | None
+
+
+class _Table(TextOptions, total=False):
     filter: Any
+    every: str | None
     memory_limit: int | str | None
 
 
@@ -48,7 +56,12 @@ class MomentOptions(_Scale, _Mixture, _Threads):
     pass
 
 
-class ArrayOptions(MomentOptions, _Sketch, _Progress):
+class _Likelihood(TypedDict, total=False):
+    components: Components
+    limits: Limits
+
+
+class ArrayOptions(MomentOptions, _Likelihood, _Sketch, _Progress):
     pass
 
 
@@ -64,11 +77,15 @@ class SummarizeOptions(_Scale, _Weight, _Sketch, _Table, _Threads, _Progress):
     pass
 
 
-class AggregateOptions(MomentOptions, _Sketch, _Weight):
+class AggregateOptions(MomentOptions, _Likelihood, _Sketch, _Weight):
     pass
 
 
-class PredictOptions(_Threads, _Progress):
+class PredictOptions(_Threads, _Progress, TextOptions):
+    pass
+
+
+class PlotOptions(_Weight, TextOptions):
     pass
 
 

@@ -1,20 +1,24 @@
 """The options of a call, checked once and passed on as one frozen object."""
 
 import dataclasses
+import functools
+import itertools
 import numbers
+import operator
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
-from batchmix_kernels.model.method import Model
+from batchmix_kernels.model.method import AUTO, MAX_COMPONENTS, Model
 from batchmix_kernels.solve import METHODS
 from batchmix_kernels.summary.digest import EVERY_VALUE, NO_SKETCH
 from batchmix_kernels.summary.transforms import TRANSFORMS, Scale
 
+from ..columnar.time_buckets import EXAMPLES, Every
 from ..errors import suggestion
 from .machine import available_memory
 
@@ -24,6 +28,10 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECA
 
 MethodName = Literal["robust", "likelihood", "moments"]
 TransformName = Literal["log", "log1p", "log10", "asinh"]
+
+
+Components = int | Sequence[int] | Literal["auto"] | None
+Limits = tuple[float | None, float | None] | None
 
 
 def _option(default: Any, meaning: str) -> Any:
@@ -40,13 +48,22 @@ class Options:
     transform: TransformName | None = _option(None, "Applied to the values first.")
     cofactor: float = _option(1, "With asinh, fit asinh(x / cofactor).")
     always_cut: bool = _option(False, "Give every fitted group its best threshold.")
+    components: Components = _option(
+        None, "How many normals: a number, several to pick from, or 'auto'."
+    )
+    limits: Limits = _option(None, "(low, high): values at or past either are censored.")
     filter: Any = _option(None, "The rows to use: a pyarrow expression, or a list of tuples.")
+    every: str | None = _option(None, "Floor each time key to buckets such as '15m' or '1d'.")
     min_count: float = _option(10, "A group with fewer usable rows is `too_few`.")
     std_errors: bool = _option(False, "Add standard errors.")
     cells: int | None = _option(256, "The resolution of each sketch. None keeps every value.")
     threads: int | None = _option(None, "Worker threads; by default, the cores available.")
     memory_limit: int | str | None = _option(None, "Such as '500MB'. Past it, groups go to disk.")
     progress: bool | None = _option(None, "Show a bar; by default, if someone is watching.")
+    decimal: Literal[".", ","] = _option(".", "The decimal mark in text files.")
+    skip_lines: int | None = _option(None, "Lines above the header of a text file.")
+    encoding: str | None = _option(None, "Of text files, if it is not UTF-8.")
+    date_format: str | None = _option(None, "Of dates in text files, such as '%d/%m/%Y'.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any], call: str, accepted: Collection[str]) -> "Options":
@@ -59,17 +76,38 @@ class Options:
             _check(name, value)
         return cls(**given) if given else _DEFAULTS
 
-    @property
+    @functools.cached_property
     def model(self) -> Model:
+        if (self.components is not None or self.limits) and not METHODS[self.method].needs_sketch:
+            raise ValueError(
+                f"components and limits need the likelihood; leave out method={self.method!r}"
+            )
+        low, high = self.bounds
+        on_scale = self.scale.forward(np.array([low, high])).tolist()
+        if np.isfinite(high) and not np.isfinite(on_scale[1]):
+            raise ValueError(f"the limit {high:g} lies outside the domain of {self.transform}")
+        if np.isfinite(low) and not np.isfinite(on_scale[0]):
+            raise ValueError(f"the limit {low:g} lies outside the domain of {self.transform}")
+        limits = (
+            on_scale[0] if np.isfinite(low) else low,
+            on_scale[1] if np.isfinite(high) else high,
+        )
         return Model(
             self.method,
-            bool(self.equal_variance),
-            float(self.min_count),
-            self.transform,
-            bool(self.std_errors),
-            bool(self.always_cut),
-            self.scale.cofactor,
+            equal_variance=bool(self.equal_variance),
+            min_count=float(self.min_count),
+            transform=self.transform,
+            cofactor=self.scale.cofactor,
+            std_errors=bool(self.std_errors),
+            always_cut=bool(self.always_cut),
+            components=() if self.components is None else _counts(self.components),
+            limits=limits if self.limits else None,
         )
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The limits, in the data's units."""
+        return _bounds(self.limits)
 
     @property
     def scale(self) -> Scale:
@@ -111,6 +149,24 @@ def _bytes(size: int | str) -> int:
     return int(float(number) * (1024 if binary else 1000) ** power)
 
 
+def _counts(components: Any) -> tuple[int, ...]:
+    """The numbers of components to try, or none if the option makes no sense."""
+    if isinstance(components, str):
+        return AUTO if components == "auto" else ()
+    given = (
+        list(itertools.islice(components, 99))
+        if isinstance(components, Collection)
+        else [components]
+    )
+    is_valid = all(_is_number(one, 1, MAX_COMPONENTS, numbers.Integral) for one in given)
+    return tuple(sorted(set(map(int, given)))) if is_valid else ()
+
+
+def _bounds(limits: Limits) -> tuple[float, float]:
+    low, high = limits or (None, None)
+    return -np.inf if low is None else float(low), np.inf if high is None else float(high)
+
+
 def _check(name: str, value: Any) -> None:
     if value is None and (name == "cells" or getattr(_DEFAULTS, name) is None):
         return
@@ -128,6 +184,24 @@ def _check(name: str, value: Any) -> None:
             valid, expected = _is_number(value, 0, 2**63), "a number, zero or more"
         case "cofactor":
             valid, expected = _is_number(value, 1e-300, 1e300), "a positive number"
+        case "components":
+            valid = _counts(value) != ()
+            expected = f"a whole number from 1 to {MAX_COMPONENTS}, a list of those, or 'auto'"
+        case "limits":
+            valid = isinstance(value, tuple | list) and len(value) == 2
+            valid = valid and all(one is None or _is_number(one, -np.inf, np.inf) for one in value)
+            valid, expected = (
+                valid and operator.lt(*_bounds(value)),
+                "(low, high), each a number or None, with low below high",
+            )
+        case "every":
+            valid, expected = Every.of(value) is not None, f"a span of time such as {EXAMPLES}"
+        case "decimal":
+            valid, expected = value in (".", ","), "'.' or ','"
+        case "skip_lines":
+            valid, expected = _is_number(value, 0, 2**31, numbers.Integral), "a whole number"
+        case "encoding" | "date_format":
+            valid, expected = isinstance(value, str), "text"
         case "cells":
             valid = _is_number(value, MIN_CELLS, MAX_CELLS, numbers.Integral)
             expected = f"None or a whole number from {MIN_CELLS} to {MAX_CELLS}"

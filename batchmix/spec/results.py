@@ -1,7 +1,8 @@
 """The result columns of a call, and how the kernels' array of fits becomes them."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,14 @@ from batchmix_kernels.compiler.jit import Ints, Matrix
 from batchmix_kernels.model import columns as c
 from batchmix_kernels.model.method import Model
 
-from ..columnar.arrow import constant, from_numpy, text_array
+from ..columnar.arrow import constant, floats_of, from_numpy, rows_as_arrays, text_array
 
-VARIABLE, TRANSFORM, COFACTOR = "variable", "transform", "cofactor"
+VARIABLE, TRANSFORM, COFACTOR, EVERY = "variable", "transform", "cofactor", "every"
 PARAMETERS = ("weight_low", "mean_low", "std_low", "weight_high", "mean_high", "std_high")
+COLUMN_NAMES = frozenset(column.name for column in c.TABLE)
+# Whether or not a fit has these, `predict` must be able to tell them from a key.
+REMEMBERED = tuple(column.name for column in c.TABLE if column.row is None)
+KEY_SUFFIX, COMPONENT = "_key", "component"
 _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
@@ -22,26 +27,26 @@ class Results(NamedTuple):
 
     model: Model
     weighted: bool
+    every: str | None = None
 
     @property
     def schema(self) -> pa.Schema:
         return _layout(self).schema
 
     def columns(self, fits: Matrix) -> list[pa.Array]:
-        layout, count, finite = _layout(self), fits.shape[1], np.isfinite(fits)
-        # Slices of two long arrays cost less than twenty short ones.
-        floats = from_numpy(fits, finite)
-        whole_numbers = np.fmax(fits.take(layout.whole_rows, 0), 0).clip(max=2.0**62).round()
-        wholes = from_numpy(whole_numbers.astype(np.int64), finite.take(layout.whole_rows, 0))
-        arrays, wholes_used = [], 0
+        layout = _layout(self)
+        floats, wholes = fits.take(layout.float_rows, 0), fits.take(layout.whole_rows, 0)
+        next_float = iter(rows_as_arrays(floats, np.isfinite(floats)))
+        rounded = np.fmin(np.fmax(wholes + 0.5, 0), 2.0**62).astype(np.int64)
+        next_whole = iter(rows_as_arrays(rounded, np.isfinite(wholes)))
+        arrays = []
         for column in layout.columns:
             if column.row is None:
-                arrays.append(constant(getattr(self.model, column.name), count))
-            elif column.kind is float:
-                arrays.append(floats.slice(column.row * count, count))
+                arrays.append(constant(layout.options[column.name], fits.shape[1]))
+            elif column.labels:
+                arrays.append(text_array(column.labels).take(next(next_whole)))
             else:
-                numbers, wholes_used = wholes.slice(wholes_used, count), wholes_used + count
-                arrays.append(text_array(column.labels).take(numbers) if column.labels else numbers)
+                arrays.append(next(next_float if column.kind is float else next_whole))
         return arrays
 
     def table(self, fits: Matrix) -> pa.Table:
@@ -49,23 +54,55 @@ class Results(NamedTuple):
 
 
 class _Layout(NamedTuple):
+    options: dict[str, Any]
     columns: list[c.Column]
     schema: pa.Schema
+    float_rows: Ints
     whole_rows: Ints
 
 
 @functools.lru_cache
 def _layout(results: Results) -> _Layout:
-    options = results.model._asdict() | {
-        "weight": results.weighted,
-        "cofactor": results.model.cofactor != 1,
-    }
+    model = results.model
+    options = model._asdict() | {"weight": results.weighted, EVERY: results.every}
+    options[COFACTOR] = None if model.cofactor == 1 else model.cofactor
     columns = [
         column
         for column in c.TABLE
-        if (not column.methods or results.model.method in column.methods)
+        if (
+            not column.methods
+            or (c.BY_COMPONENT if model.components else model.method) in column.methods
+        )
         and (column.needs is None or options[column.needs])
     ]
-    wholes = [one.row for one in columns if one.row is not None and one.kind is not float]
+    computed = [column for column in columns if column.row is not None]
+    floats = np.array([column.row for column in computed if column.kind is float])
+    wholes = np.array([column.row for column in computed if column.kind is not float])
     schema = pa.schema((column.name, _TYPES[column.kind]) for column in columns)
-    return _Layout(columns, schema, np.array(wholes))
+    return _Layout(options, columns, schema, floats, wholes)
+
+
+def groups_of_rows(components: pa.Array) -> pa.Array:
+    """In a result with a row for each component, the position of each row's group."""
+    return from_numpy(np.cumsum(~(floats_of(components) > 0)) - 1)
+
+
+def named_apart(keys: Sequence[str], taken: Collection[str]) -> list[str]:
+    """A key with the name of a result column comes back as `<name>_key`."""
+    names = [key + KEY_SUFFIX if key in taken else key for key in keys]
+    for key, name in zip(keys, names, strict=True):
+        if name != key and name in keys:
+            raise ValueError(
+                f"the key {key!r} would come back as {name!r}, which is another key; rename one"
+            )
+    return names
+
+
+def key_in(name: str, columns: Collection[str], reserved: Collection[str]) -> str:
+    """The column of a result that holds the data's key of this name."""
+    renamed = name + KEY_SUFFIX
+    return (
+        renamed
+        if renamed in columns and (name.lower() in reserved or name not in columns)
+        else name
+    )

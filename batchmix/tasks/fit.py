@@ -25,11 +25,11 @@ class FitRows:
     def selection(self) -> Selection:
         query, options = self.query, self.options
         numbers = [name for name in query.numbers if name not in query.by]
-        return Selection(query.columns, options.filter, options.thread_count, numbers)
+        return Selection(query.columns, options, numbers, separable=query.separable)
 
     def job(self, schema: pa.Schema, settings: pa.RecordBatch | None = None) -> Job:
         keys = self.query.key_schema(schema)
-        return Job(keys, self.options, RowInput(self.query), self.output(keys))
+        return Job.of(keys, self.query.by, self.options, RowInput(self.query), self.output(keys))
 
     def output(self, keys: pa.Schema) -> Output:
         return Fitter(self.query.results, self.options.cell_limit)

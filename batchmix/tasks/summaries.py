@@ -14,15 +14,16 @@ from batchmix_kernels.summary.digest import NO_SKETCH
 from batchmix_kernels.summary.partials import Partials, of_digests
 
 from ..columnar.keys import key_columns
+from ..columnar.time_buckets import Every, floored
 from ..engine.accumulator import Accumulator
 from ..engine.fitter import Fitter, condensed
 from ..engine.job import Job, Output
-from ..engine.workers import Workers
+from ..engine.resources.workers import Workers
 from ..errors import require_columns
 from ..sources.source import Selection
 from ..spec.options import NAMES, Options
-from ..spec.query import require_free_names
-from ..spec.results import VARIABLE, Results
+from ..spec.query import require_time_key
+from ..spec.results import VARIABLE, Results, key_in, named_apart
 from . import summary_format as stored
 from .fit import FitRows
 from .summary_format import Settings
@@ -41,9 +42,17 @@ class _Encoder:
 
 
 class SummarizeRows(FitRows):
+    def job(self, schema: pa.Schema, settings: pa.RecordBatch | None = None) -> Job:
+        job = super().job(schema)
+        keys = zip(self._stored_names(self.query.key_schema(schema)), job.keys.types, strict=True)
+        return dataclasses.replace(job, keys=pa.schema(keys))
+
+    def _stored_names(self, keys: pa.Schema) -> list[str]:
+        """Apart from every column that a summary could have, or a later fit would misread them."""
+        return named_apart(keys.names, stored.COLUMNS)
+
     def output(self, keys: pa.Schema) -> Output:
-        require_free_names(self.query.by, stored.COLUMNS)
-        settings = Settings.of(keys.names, self.options)
+        settings = Settings.of(self._stored_names(keys), self.options)
         return _Encoder(settings, stored.schema_of(settings, self.options.weight is not None))
 
 
@@ -51,11 +60,13 @@ class SummarizeRows(FitRows):
 class _SummaryInput:
     keys: Sequence[str]
     settings: Settings
+    every: str | None
 
     def feed(self, accumulator: Accumulator, batch: pa.RecordBatch) -> None:
         self.require_alike(stored.settings_in(batch, batch.schema.names))
         digests = stored.decode(batch, self.settings)
-        accumulator.add_partials(key_columns(batch, self.keys), of_digests(digests))
+        keys = [floored(column, self.every) for column in key_columns(batch, self.keys)]
+        accumulator.add_partials(keys, of_digests(digests))
 
     def require_alike(self, found: Sequence[Settings]) -> None:
         def kept(settings: Settings) -> Settings:
@@ -68,7 +79,8 @@ class _SummaryInput:
             ):
                 if ours != theirs:
                     one, two = (
-                        each.stored.get(f"summary_{name}", 1) for each in (self.settings, other)
+                        each.stored.get(f"summary_{name}", "the default")
+                        for each in (self.settings, other)
                     )
                     raise ValueError(
                         f"cannot merge summaries that differ in {name}: {one} and {two}"
@@ -84,8 +96,7 @@ class FitSummaries:
 
     @property
     def selection(self) -> Selection:
-        options = self.options
-        return Selection(self.by or (), options.filter, options.thread_count, others=True)
+        return Selection((), self.options, others=True, asked=self.by or ())
 
     def job(self, schema: pa.Schema, settings: pa.RecordBatch | None = None) -> Job:
         keys = self._keys(schema.names)
@@ -93,25 +104,28 @@ class FitSummaries:
             # Any settings that give the same columns.
             transform = "asinh" if stored.TRANSFORMED in schema.names else None
             cofactor = 2.0 if stored.COFACTOR in schema.names else 1.0
-            found = [Settings(tuple(keys), self.options.cell_limit, transform, cofactor)]
+            every = self.options.every or ("1s" if stored.EVERY in schema.names else None)
+            found = [Settings(tuple(keys), self.options.cell_limit, transform, cofactor, every)]
         else:
             found = stored.settings_in(settings, schema.names)
             self._require_usable(found[0], keys)
-        summaries = _SummaryInput(keys, found[0])
+        every = self.options.every or found[0].every
+        summaries = _SummaryInput(keys, found[0], self.options.every)
         summaries.require_alike(found)
-        options = dataclasses.replace(self.options, **found[0].options)
-        results = Results(options.model, stored.WEIGHTED in schema.names)
-        require_free_names(keys, results.schema.names)
+        options = dataclasses.replace(self.options, **found[0].options, every=every)
+        results = Results(options.model, stored.WEIGHTED in schema.names, every)
         key_schema = pa.schema((name, schema.field(name).type) for name in keys)
-        return Job(key_schema, options, summaries, Fitter(results, options.cell_limit))
+        require_time_key(key_schema, self.options.every)
+        return Job.of(key_schema, keys, options, summaries, Fitter(results, options.cell_limit))
 
     def _keys(self, columns: Sequence[str]) -> list[str]:
         stored.require_summaries(columns)
         keys = [n for n in columns if n not in stored.COLUMNS and not n.startswith(_PANDAS_INDEX)]
         if self.by is None:
             return keys
-        require_columns(self.by, keys, "the summaries' keys")
-        return [*self.by, *([VARIABLE] if VARIABLE in keys and VARIABLE not in self.by else [])]
+        by = [key_in(name, keys, ()) for name in self.by]
+        require_columns(by, keys, "the summaries' keys")
+        return [*by, *([VARIABLE] if VARIABLE in keys and VARIABLE not in by else [])]
 
     def _require_usable(self, settings: Settings, keys: Sequence[str]) -> None:
         if settings.cells == NO_SKETCH and METHODS[self.options.method].needs_sketch:
@@ -122,5 +136,10 @@ class FitSummaries:
                 raise ValueError(
                     f"the summaries were made with {name}={value!r}, which cannot be changed"
                 )
+        coarse, fine = Every.of(self.options.every), Every.of(settings.every)
+        if coarse and fine and not coarse.is_made_of(fine):
+            raise ValueError(
+                f"summaries by {settings.every!r} do not add up to every={self.options.every!r}"
+            )
         if self.by is None:
             require_columns(settings.keys, keys, "the summaries (to pool over it, give by)")

@@ -21,9 +21,9 @@ from ..spec.options import Options
 
 # Version 2 adds optional settings. Summaries without them are still written as version 1.
 VERSIONS = (1, 2)
-_VERSION, _KEYS, _CELLS, _TRANSFORM, COFACTOR, _KEPT, _SKETCH = (
+_VERSION, _KEYS, _CELLS, _TRANSFORM, COFACTOR, EVERY, _KEPT, _SKETCH = (
     f"summary_{name}"
-    for name in ("version", "keys", "cells", "transform", "cofactor", "columns", "sketch")
+    for name in ("version", "keys", "cells", "transform", "cofactor", "every", "columns", "sketch")
 )
 WEIGHTED, TRANSFORMED = "total_weight", "n_out_of_domain"
 # Where each numeric column is in a digest's header.
@@ -37,9 +37,9 @@ _COUNTS = {
 }
 _SUMS = {WEIGHTED: WEIGHT, "summary_shift": SHIFT} | {f"summary_sum{k}": k for k in range(1, 7)}
 _HEADER = _COUNTS | _SUMS
-SETTING_COLUMNS = (_VERSION, _KEYS, _CELLS, _TRANSFORM, COFACTOR)
+SETTING_COLUMNS = (_VERSION, _KEYS, _CELLS, _TRANSFORM, COFACTOR, EVERY)
 COLUMNS = (*_HEADER, _KEPT, _SKETCH, *SETTING_COLUMNS)
-_OPTIONAL = (WEIGHTED, TRANSFORMED, COFACTOR)
+_OPTIONAL = (WEIGHTED, TRANSFORMED, COFACTOR, EVERY)
 _EVERY_VALUE, _NO_TRANSFORM = -1, "none"
 # Three floats make a whole number of base64 characters, so sketches can be coded end to end.
 _CHARACTERS_PER_TRIPLE = 32
@@ -52,14 +52,16 @@ class Settings(NamedTuple):
     cells: int  # As the kernels take it.
     transform: str | None
     cofactor: float
+    every: str | None
 
     @classmethod
     def of(cls, keys: Sequence[str], options: Options) -> "Settings":
-        return cls(tuple(keys), options.cell_limit, *options.scale)
+        return cls(tuple(keys), options.cell_limit, *options.scale, options.every)
 
     @property
     def stored(self) -> dict[str, Any]:
-        added = {COFACTOR: self.cofactor} if self.cofactor != 1 else {}
+        optional = {COFACTOR: self.cofactor != 1 and self.cofactor, EVERY: self.every}
+        added = {name: value for name, value in optional.items() if value}
         return added | {
             _VERSION: 2 if added else 1,
             _KEYS: json.dumps(self.keys),
@@ -89,7 +91,7 @@ def schema_of(settings: Settings, weighted: bool) -> pa.Schema:
     types[_SKETCH] = pa.large_string()  # Sketches can add up to more than 2 GB.
     # Spark and Dask must know the result's columns before they have read a row.
     present = {WEIGHTED: weighted, TRANSFORMED: settings.transform is not None}
-    present[COFACTOR] = COFACTOR in settings.stored
+    present |= {name: name in settings.stored for name in (COFACTOR, EVERY)}
     return pa.schema((n, types.get(n, pa.string())) for n in COLUMNS if present.get(n, True))
 
 
@@ -121,13 +123,14 @@ def settings_in(batch: pa.RecordBatch, all_names: Sequence[str]) -> list[Setting
     try:
         return [
             Settings(
-                tuple(json.loads(keys)),
+                tuple(map(str, json.loads(keys))),
                 digest.EVERY_VALUE if cells == _EVERY_VALUE else int(cells),
                 None if transform == _NO_TRANSFORM else str(transform),
                 float(cofactor or 1),
+                every,
             )
-            for keys, cells, transform, cofactor in itertools.product(
-                *(_distinct(batch, name) for name in (_KEYS, _CELLS, _TRANSFORM, COFACTOR))
+            for keys, cells, transform, cofactor, every in itertools.product(
+                *(_distinct(batch, name) for name in (_KEYS, _CELLS, _TRANSFORM, COFACTOR, EVERY))
             )
         ]
     except (TypeError, ValueError, OverflowError):
@@ -162,4 +165,7 @@ def decode(batch: pa.RecordBatch, settings: Settings) -> Ragged:
         digests := packing.unpack(headers, floats_of(batch.column(_KEPT)), packed, most_cells)
     ) is None:
         raise damaged
+    if not packing.are_consistent(digests):
+        cure = "store summaries as parquet, or as text with every digit"
+        raise ValueError(f"the sums in these summaries have been rounded or changed; {cure}")
     return digests

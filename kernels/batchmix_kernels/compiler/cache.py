@@ -28,6 +28,11 @@ def folders() -> list[Path]:
     return [first, platformdirs.user_cache_path("batchmix", appauthor=False)]
 
 
+def folders_in_use() -> list[Path]:
+    """Those that hold code from these sources."""
+    return [folder for folder in folders() if any(folder.glob(f"*.{_source_digest()}.nbc"))]
+
+
 def _sources(folder: Traversable) -> Iterator[bytes]:
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir() and entry.name != "__pycache__":

@@ -30,10 +30,11 @@ class Ragged(NamedTuple):
     def slice(self, start: int, stop: int) -> "Ragged":
         return Ragged(self.offsets[start : stop + 1], self.values)
 
-    def take(self, lists: Ints) -> "Ragged":
+    def take(self, lists: Ints, room: int = 0) -> "Ragged":
+        """A copy, with `room` for so many floats after it."""
         starts, stops = self.offsets[lists], self.offsets[lists + 1]
         offsets, ids = offsets_of(stops - starts), np.arange(len(lists), dtype=np.int32)
-        taken = np.empty(offsets[-1])
+        taken = np.empty(offsets[-1] + room)
         _place_lists(ids, starts, stops, self.values, offsets[:-1].copy(), taken)
         return Ragged(offsets, taken)
 

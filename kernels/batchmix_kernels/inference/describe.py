@@ -33,7 +33,12 @@ def _describe(fits: MatrixOut, always_cut: bool) -> None:
             status, cut = c.DEGENERATE, fits[c.THRESHOLD, group]
             if math.isnan(cut):  # A method that saw the values next to the point mass has set it.
                 cut = threshold_beside_point_mass(m, np.nan)
-            fits[c.P_VALUE, group], fits[c.MODES, group] = 0.0, 2.0
+            # Only a point mass beyond a limit has a likelihood, and so a test.
+            has_test = fits[c.LOG_LIKELIHOOD, group] < np.inf
+            fits[c.P_VALUE, group], fits[c.MODES, group] = (
+                fits[c.P_VALUE, group] if has_test else 0.0,
+                2.0,
+            )
         else:
             cut = threshold(m)
             cut = cut if cut == cut else best_cut(m)

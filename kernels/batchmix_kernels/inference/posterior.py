@@ -8,7 +8,7 @@ from ..compiler.jit import BytesOut, Floats, FloatsOut, Ids, Matrix, MatrixOut, 
 from ..compiler.memory import aligned_empty, at, prefetch
 from ..model.mixture import ISOLATED, MIXTURE, Mixture, swapped
 
-LOW, HIGH, UNLABELLED = range(3)
+LOW, HIGH, UNLABELLED = 0, 1, 255
 _THRESHOLD, _ORIGIN, _SCALE, _SQUARE, _LINEAR, _CONSTANT, _TURN, _SIGN, _RULE = range(9)
 _JUST_OVER_HALF = float(np.nextafter(0.5, 1))
 _PREFETCH_ROWS = 16

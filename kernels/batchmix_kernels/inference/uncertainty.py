@@ -53,4 +53,4 @@ def inverse(matrices: Floats) -> Floats:
     scales = scale[:, :, None] * scale[:, None, :]
     values, vectors = np.linalg.eigh(np.nan_to_num(matrices * scales, posinf=0, neginf=0))
     values[values < _LEAST_EIGENVALUE] = np.nan
-    return (vectors / values[:, None, :]) @ vectors.mT * scales
+    return (vectors / values[:, None, :]) @ vectors.swapaxes(1, 2) * scales

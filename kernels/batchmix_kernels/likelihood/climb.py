@@ -54,10 +54,10 @@ START, LENGTH, FLOOR, PASSES, LOG_LIKELIHOOD, OUTCOME, SEARCHED_TO, RECORDED, TI
 )
 UNFINISHED, CONVERGED, COLLAPSED = 0.0, 1.0, 2.0
 
-_SEARCH_DAMPING, _POLISH_DAMPING = 0.01, 1e-3
+_SEARCH_DAMPING, POLISH_DAMPING = 0.01, 1e-3
 _SEARCH_TOLERANCE, _POLISH_TOLERANCE = 0.01, 1e-5
 # Where EM's step is longer than this, it is safer and quicker than Newton's.
-_LONG_EM_STEP = 0.5
+LONG_EM_STEP = 0.5
 # Coarse points cannot show how narrow a component on fewer of them is; on one value, it collapses.
 _RESOLVED_POINTS, _ONE_VALUE = 2.0, 1.02
 # A narrow component that shrinks below this many rows is given up, unless it is isolated.
@@ -131,7 +131,7 @@ def _climb_tile(
     best = trial = _tidy(load_mixtures(tile), floor)
     log_likelihood, length, outcome = zero - np.inf, zero, zero + UNFINISHED
     step = zero, zero, zero, zero, zero
-    damping = splat(_SEARCH_DAMPING if searching else _POLISH_DAMPING)
+    damping = splat(_SEARCH_DAMPING if searching else POLISH_DAMPING)
     tolerance = _SEARCH_TOLERANCE if searching else _POLISH_TOLERANCE
     while lane_bits(active):
         _score(trial, tile, lane_bits(active), points, searching, sums)
@@ -156,7 +156,7 @@ def _climb_tile(
         step, length = where(rose, new_step, step), where(rose, 1.0 / longest, 0.3 * length)
         damping = where(rose, maximum(0.1 * damping, 1e-9), maximum(5.0 * damping, 1e-3))
         em, em_length = em_step(trial, sums, equal_variance)
-        prefer_em = rose & (em_length > _LONG_EM_STEP) & ~hold1 & (~hold2 | equal_variance)
+        prefer_em = rose & (em_length > LONG_EM_STEP) & ~hold1 & (~hold2 | equal_variance)
         trial = _tidy(where(prefer_em, em, moved(best, step, length, equal_variance)), floor)
 
         enough = where(concave, tolerance, 1e-4 * tolerance) + _unreachable_gain(best, sums)

@@ -45,6 +45,7 @@ from .climb import (
 from .landmarks import after_widest_gap, spike
 from .optimum import best_optima
 from .point_masses import (
+    STEPS_IN_FLOOR,
     beside_the_rest,
     describe_without,
     isolated_value,
@@ -55,10 +56,9 @@ from .point_masses import (
 from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
 from .starts import starts
 
-# On rounded data, a standard deviation below this many steps rewards a spike on one tie.
-_STEPS_IN_FLOOR = 0.75
 # A large group's polish costs more, so its search goes further.
 _SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
+_FEWEST_BINS = 8
 # Outside these, squares leave the range of a float.
 _LEAST_STD, _MOST_STD = 1e-140, 1e140
 # A cell's variance over that of a component two cells wide.
@@ -154,7 +154,7 @@ def _prepare(
         cuts = (after_widest_gap(cells, size),) + (
             (0, 0) if n <= _LARGE_GROUP else spike(cells, size, coarse)
         )
-        length, landmarks = coarse_points(cells, size, n, cuts, coarse)
+        length, landmarks = coarse_points(cells, size, n, _FEWEST_BINS, cuts, coarse)
         m = starts(coarse, length, n, mean, std, landmarks, read_mixture(fits, group))
         if equal_variance:
             pooled = math.sqrt(m.weight1 * m.std1 * m.std1 + m.weight2 * m.std2 * m.std2)
@@ -224,10 +224,10 @@ def _decide(
             if optimum[OUTCOME] != CONVERGED:
                 fits[c.STATUS, group] = c.APPROXIMATE
         # The test always has the floor, even where the fit itself is regular without it.
-        needed = _STEPS_IN_FLOOR * step_near(cells, size, m.mean1)
+        needed = STEPS_IN_FLOOR * step_near(cells, size, m.mean1)
         if equal_variance and needed > ISOLATED * m.std1:  # A gap, and not a step.
-            needed = min(needed, _STEPS_IN_FLOOR * step_near(cells, size, m.mean2))
-        if floor == 0 and (log_likelihood == -np.inf or m.std1 < needed):
+            needed = min(needed, STEPS_IN_FLOOR * step_near(cells, size, m.mean2))
+        if floor == 0 and needed > 0 and (log_likelihood == -np.inf or m.std1 < needed):
             groups[left], floors[left] = group, needed
             left += 1
         elif log_likelihood > -np.inf:

@@ -20,7 +20,7 @@ def observed_information(digests: Ragged, fits: Matrix) -> Floats:
     lower = np.zeros((fits.shape[1], UNKNOWNS * UNKNOWNS))
     _measure(*digests, fits, aligned_empty(2 * digests.lengths.max(initial=0) + 2 * WIDE), lower)
     triangle = np.tril(lower.reshape(-1, UNKNOWNS, UNKNOWNS))
-    information = triangle + np.tril(triangle, -1).mT
+    information = triangle + np.tril(triangle, -1).swapaxes(1, 2)
     exchange = np.eye(UNKNOWNS)[[ODDS, MEAN2, MEAN1, STD2, STD1]] * [-1, 1, 1, 1, 1]
     high_is_first = (fits[c.STD_LOW] > fits[c.STD_HIGH])[:, None, None]
     return np.where(high_is_first, exchange @ information @ exchange.T, information)

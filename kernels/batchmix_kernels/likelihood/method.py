@@ -21,10 +21,13 @@ def estimate(digests: Ragged, model: Model) -> tuple[MatrixOut, Findings]:
     return fits, fit_by_likelihood(digests, fits, model)
 
 
+def name_of_test(model: Model) -> str:
+    return "equal_variance" if model.equal_variance else "likelihood"
+
+
 def _fit(digests: Ragged, model: Model) -> Solved:
     fits, (statistics, unresolved_at) = estimate(digests, model)
-    test = "equal_variance" if model.equal_variance else "likelihood"
-    p_values(test, fits[c.TOTAL_WEIGHT], statistics, fits[c.P_VALUE])
+    p_values(name_of_test(model), fits[c.TOTAL_WEIGHT], statistics, fits[c.P_VALUE])
     describe(fits, model.always_cut)
     if model.std_errors:
         add_standard_errors(fits, observed_information(digests, fits), model)

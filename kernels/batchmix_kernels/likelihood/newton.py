@@ -17,7 +17,7 @@ from .score import H0, H1, H2, H3, H4, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ
 # be if each row's component were known.
 GRADIENT, COMPLETE, _SYSTEM_ROWS = range(UNKNOWNS, UNKNOWNS + 3)
 SYSTEM_SIZE = _SYSTEM_ROWS * UNKNOWNS * WIDE
-_LEAST_VARIANCE_RATIO = 1e-12
+LEAST_VARIANCE_RATIO = 1e-12
 
 
 @inlined
@@ -123,18 +123,18 @@ def newton_step(
 
 
 @inlined
-def _growth(step: Vector) -> Vector:
+def growth(step: Vector) -> Vector:
     """exp(step) to second order, for steps of at most 1."""
     return 1.0 + step * (1.0 + step * (0.5 + step * (1 / 6)))
 
 
 @inlined
 def moved(m: Mixture, step: Vector, length: Vector, equal_variance: bool) -> Mixture:
-    heavier = m.weight1 * _growth(length * step[ODDS])
+    heavier = m.weight1 * growth(length * step[ODDS])
     share = 1.0 / (heavier + m.weight2)
     mean1, mean2 = m.mean1 + m.std1 * length * step[MEAN1], m.mean2 + m.std2 * length * step[MEAN2]
-    std1 = m.std1 * _growth(length * step[STD1])
-    std2 = std1 if equal_variance else m.std2 * _growth(length * step[STD2])
+    std1 = m.std1 * growth(length * step[STD1])
+    std2 = std1 if equal_variance else m.std2 * growth(length * step[STD2])
     return Mixture(heavier * share, mean1, std1, m.weight2 * share, mean2, std2)
 
 
@@ -144,8 +144,8 @@ def em_step(m: Mixture, sums: Pointer, equal_variance: bool) -> tuple[Mixture, V
     r1, r2 = load(sums, R1), load(sums, R2)
     over1, over2, share = 1.0 / r1, 1.0 / r2, 1.0 / (r1 + r2)
     shift1, shift2 = load(sums, R1_Z) * over1, load(sums, R2_Z) * over2
-    ratio1 = maximum(load(sums, R1_ZZ) * over1 - shift1 * shift1, _LEAST_VARIANCE_RATIO)
-    ratio2 = maximum(load(sums, R2_ZZ) * over2 - shift2 * shift2, _LEAST_VARIANCE_RATIO)
+    ratio1 = maximum(load(sums, R1_ZZ) * over1 - shift1 * shift1, LEAST_VARIANCE_RATIO)
+    ratio2 = maximum(load(sums, R2_ZZ) * over2 - shift2 * shift2, LEAST_VARIANCE_RATIO)
     if equal_variance:
         ratio1 = ratio2 = (r1 * ratio1 + r2 * ratio2) * share
     length = maximum(abs(shift1) + abs(ratio1 - 1.0), abs(shift2) + abs(ratio2 - 1.0))

@@ -10,6 +10,8 @@ from ..model.mixture import ISOLATED, MIN_ROWS, MIN_SHARE, Mixture
 from ..summary.cells import WIDER_THAN_A_STEP, Cells, first_at_least, gap_after
 
 _TIMES_ITS_NEIGHBOURS = 10.0
+# On rounded data, a standard deviation below this many steps rewards a spike on one tie.
+STEPS_IN_FLOOR = 0.75
 
 
 @helper

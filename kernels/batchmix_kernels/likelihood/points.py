@@ -12,7 +12,7 @@ from ..compiler.memory import at, copy, stack
 from ..compiler.simd import LANES, Pointer, lane_numbers, load, splat, store, total, where
 from ..summary.cells import Cells
 
-_MIN_BINS, _MAX_BINS = 8, 48
+_MAX_BINS = 48
 _BINS_PER_ROOT_N = 0.65
 # How much finer the bins are in the tails: 0 would be even quantiles.
 _TAIL_BIAS = 0.8
@@ -49,13 +49,13 @@ def fine_points(cells: Cells, size: int, exact: bool, points: Pointer) -> int:
 
 @helper
 def coarse_points(
-    cells: Cells, size: int, n: float, cuts: tuple[int, int, int], points: Pointer
+    cells: Cells, size: int, n: float, fewest: int, cuts: tuple[int, int, int], points: Pointer
 ) -> tuple[int, tuple[float, float, float]]:
     """Bin the cells by quantile, with an edge before each of `cuts`, and make each bin two points.
 
     Returns the number of points, which are in rising order, and the weight below each cut.
     """
-    bins = int(min(max(_BINS_PER_ROOT_N * math.sqrt(n), _MIN_BINS), _MAX_BINS))
+    bins = int(min(max(_BINS_PER_ROOT_N * math.sqrt(n), fewest), _MAX_BINS))
     table, one_row_each, share = stack(_BIN_TABLE), True, 1 / bins
     for i in range(size):
         one_row_each &= cells.counts[i] == 1

@@ -41,8 +41,13 @@ def _option(name: str, kind: type, meaning: str) -> None:
     TABLE.append(Column(name, kind, meaning, needs=name))
 
 
-def _error(name: str) -> int:
-    return _result(f"{name}_se", float, f"The standard error of `{name}`.", needs="std_errors")
+def _of_pair(name: str, kind: type, meaning: str, **details: Any) -> int:
+    return _result(name, kind, meaning, methods=_PAIRS, **details)
+
+
+def _error(name: str, methods: tuple[str, ...]) -> int:
+    meaning = f"The standard error of `{name}`."
+    return _result(f"{name}_se", float, meaning, methods=methods, needs="std_errors")
 
 
 STATUSES = (
@@ -73,7 +78,10 @@ STATUSES = (
 SYSTEMS = ("S1", "S2", "symmetric", "equal_variance")
 S1, S2, SYMMETRIC, EQUAL_VARIANCE = range(len(SYSTEMS))
 
+# With the option `components`, whatever the method, a result has a row for each component.
+BY_COMPONENT = "components"
 _POSITION, _ROBUST, _BY_LIKELIHOOD = Units.POSITION, ("robust",), ("robust", "likelihood")
+_EACH, _PAIRS = (BY_COMPONENT,), (*_BY_LIKELIHOOD, "moments")
 
 N = _result("n", int, "Rows used.", nullable=False)
 N_MISSING = _result("n_missing", int, "Rows skipped as null, NaN or infinite.", nullable=False)
@@ -85,6 +93,10 @@ N_OUT_OF_DOMAIN = _result(
     nullable=False,
 )
 TOTAL_WEIGHT = _result("total_weight", float, "The weight of the rows used.", needs="weight")
+N_BELOW = _result(
+    "n_below", int, "Rows at or below the low limit; with `weight`, their weight.", needs="limits"
+)
+N_ABOVE = _result("n_above", int, "The same for the high limit.", needs="limits")
 N_SET_ASIDE = _result(
     "n_set_aside",
     int,
@@ -94,35 +106,48 @@ N_SET_ASIDE = _result(
 )
 STATUS = _result("status", str, "See [Statuses](#statuses).", labels=STATUSES)
 POPULATIONS = _result("populations", int, "How many the data show.", methods=_ROBUST)
-WEIGHT_LOW = _result(
+COMPONENTS = _result("components", int, "How many the group has.", methods=_EACH)
+COMPONENT = _result("component", int, "From 0, by rising mean.", methods=_EACH)
+WEIGHT = _result("weight", float, "The component's share.", methods=_EACH)
+WEIGHT_LOW = _of_pair(
     "weight_low",
     float,
     "The share of the component with the smaller mean or, with equal means, the smaller spread.",
 )
-WEIGHT_HIGH = _result("weight_high", float, "The share of the other component.")
-MEAN_LOW = _result("mean_low", float, "The low component's mean.", units=_POSITION)
-MEAN_HIGH = _result("mean_high", float, "The high component's mean.", units=_POSITION)
-STD_LOW = _result("std_low", float, "The low component's standard deviation.")
-STD_HIGH = _result("std_high", float, "The high component's standard deviation.")
-MEAN = _result("mean", float, "Of the whole group.", units=_POSITION)
-STD = _result("std", float, "Of the whole group, with divisor n.")
-THRESHOLD = _result(
+WEIGHT_HIGH = _of_pair("weight_high", float, "The share of the other component.")
+MEAN_LOW = _of_pair("mean_low", float, "The low component's mean.", units=_POSITION)
+MEAN_HIGH = _of_pair("mean_high", float, "The high component's mean.", units=_POSITION)
+STD_LOW = _of_pair("std_low", float, "The low component's standard deviation.")
+STD_HIGH = _of_pair("std_high", float, "The high component's standard deviation.")
+MEAN = _result(
+    "mean", float, "Of the whole group or, with `components`, of the component.", units=_POSITION
+)
+STD = _result("std", float, "Likewise, with divisor n.")
+THRESHOLD = _of_pair(
     "threshold",
     float,
     "Where the probability of high rises through one half, in the data's own units.",
     units=Units.CUT,
 )
+UPPER = _result(
+    "upper",
+    float,
+    "The cut to the next component, in the data's own units.",
+    methods=_EACH,
+    units=Units.CUT,
+)
 _option("transform", str, "Its name.")
 _option("cofactor", float, "Its value, unless that is 1.")
-ASHMAN_D = _result("ashman_d", float, "The distance between the means over √((σ₁² + σ₂²) / 2).")
-BIMODALITY_INDEX = _result(
+_option("every", str, "Its value.")
+ASHMAN_D = _of_pair("ashman_d", float, "The distance between the means over √((σ₁² + σ₂²) / 2).")
+BIMODALITY_INDEX = _of_pair(
     "bimodality_index", float, "That distance times √(w₁w₂ / (w₁σ₁² + w₂σ₂²))."
 )
-MODES = _result("modes", int, "Peaks of the fitted density.")
-VALLEY_DEPTH = _result(
+MODES = _of_pair("modes", int, "Peaks of the fitted density.")
+VALLEY_DEPTH = _of_pair(
     "valley_depth", float, "One minus the valley's height over the lower peak's, or 0."
 )
-P_VALUE = _result("p_value", float, "Against one normal, calibrated for the group's size.")
+P_VALUE = _of_pair("p_value", float, "Against one normal, calibrated for the group's size.")
 P_SPLIT = _result(
     "p_split",
     float,
@@ -136,11 +161,15 @@ MISFIT = _result(
     methods=_ROBUST,
 )
 LOG_LIKELIHOOD = _result(
-    "log_likelihood", float, "Of the mixture, on the transformed scale.", methods=_BY_LIKELIHOOD
+    "log_likelihood",
+    float,
+    "Of the mixture, on the transformed scale.",
+    methods=(*_BY_LIKELIHOOD, *_EACH),
 )
 DELTA_BIC = _result(
     "delta_bic", float, "Positive where BIC favours two normals over one.", methods=_BY_LIKELIHOOD
 )
+BIC = _result("bic", float, "With mclust's sign, so higher is better.", methods=_EACH)
 SYSTEM = _result(
     "system",
     str,
@@ -148,12 +177,13 @@ SYSTEM = _result(
     methods=("moments",),
     labels=SYSTEMS,
 )
-WEIGHT_LOW_SE = _error("weight_low")
-MEAN_LOW_SE = _error("mean_low")
-MEAN_HIGH_SE = _error("mean_high")
-STD_LOW_SE = _error("std_low")
-STD_HIGH_SE = _error("std_high")
-THRESHOLD_SE = _error("threshold")
+WEIGHT_LOW_SE = _error("weight_low", _PAIRS)
+MEAN_LOW_SE = _error("mean_low", _PAIRS)
+MEAN_HIGH_SE = _error("mean_high", _PAIRS)
+STD_LOW_SE = _error("std_low", _PAIRS)
+STD_HIGH_SE = _error("std_high", _PAIRS)
+THRESHOLD_SE = _error("threshold", _PAIRS)
+WEIGHT_SE, MEAN_SE, STD_SE = (_error(name, _EACH) for name in ("weight", "mean", "std"))
 
 ROWS = {column.name: column.row for column in TABLE if column.row is not None}
 COLUMNS = len(ROWS)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from ..compiler.jit import FloatsOut, MatrixOut
 from ..grouping.ragged import Ragged
 
+MAX_COMPONENTS = 8
+AUTO = (0,)
+
 
 class Model(NamedTuple):
     """The options that decide a fit."""
@@ -17,6 +20,8 @@ class Model(NamedTuple):
     std_errors: bool = False
     always_cut: bool = False
     cofactor: float = 1.0
+    components: tuple[int, ...] = ()  # The numbers to pick from, or `AUTO`.
+    limits: tuple[float, float] | None = None  # On the scale of the fit.
     recentred: bool = False  # Whether each sketch is centred on a component that was too narrow.
 
 

@@ -36,5 +36,5 @@ def moment_information(fits: Matrix) -> Floats:
         jacobian = np.concatenate([by_odds, by_means, by_stds], axis=1).transpose(2, 0, 1)[chosen]
         own = moments[chosen]
         covariance = own[:, k[:, None] + k] - own[:, k, None] * own[:, None, k]
-        information[chosen] = jacobian.mT @ inverse(covariance) @ jacobian
+        information[chosen] = jacobian.swapaxes(1, 2) @ inverse(covariance) @ jacobian
     return information * fits[c.TOTAL_WEIGHT, :, None, None]

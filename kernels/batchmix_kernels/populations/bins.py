@@ -12,7 +12,7 @@ from ..compiler.simd import (
     store,
 )
 from ..summary.cells import Cells, has_one_row_each
-from .ranges import reach
+from ..summary.ranges import Part, reach
 
 # Enough for the bins of any group, with an empty one in each, and a vector to spare.
 MAX_BINS = 160
@@ -108,3 +108,17 @@ def edge_before(cells: Cells, index: int) -> float:
 @inlined
 def _half_width(cells: Cells, index: int) -> float:
     return math.sqrt(3 * cells.squares[index] / cells.counts[index])
+
+
+@helper
+def with_piles(bins: Histogram, count: int, below: Part, above: Part, piled: Histogram) -> int:
+    """With the censored rows as open bins at the ends. Counts the bins of `piled`."""
+    first, last = int(below.rows > 0), count + (below.rows > 0)
+    piled.edges[0], piled.below[0] = below.mean, 0.0
+    for k in range(count + 1):
+        piled.edges[first + k], piled.below[first + k] = bins.edges[k], bins.below[k] + below.rows
+    piled.edges[first] = below.mean if first else piled.edges[first]
+    piled.edges[last] = above.mean if above.rows else piled.edges[last]
+    store(piled.edges, last + 1, splat(piled.edges[last]))
+    store(piled.below, last + 1, splat(piled.below[last] + above.rows))
+    return last + (above.rows > 0)

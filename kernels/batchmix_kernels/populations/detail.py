@@ -10,8 +10,8 @@ from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, stack
 from ..compiler.simd import LANES, lane_numbers, largest, load, maximum, splat, store, where
 from ..summary.cells import Cells, gap_after
+from ..summary.ranges import first_above, reach, rows_in
 from .bins import MAX_BINS, ROOM, Histogram, edge_before
-from .ranges import first_above, reach, rows_in
 
 _MOST_PIECES, _ROWS_PER_PIECE = 8, 4.0
 # A gap counts if the densest of so many bins on each side would have put so many rows in it.

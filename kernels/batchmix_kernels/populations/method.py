@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Matrix, MatrixOut
+from ..general_fit.pair import fit_pair
 from ..grouping.ragged import Ragged
 from ..inference.uncertainty import ERRORS, STDS, add_standard_errors
 from ..likelihood.information import observed_information
@@ -14,7 +15,7 @@ from ..model.method import Method, Model, Solved
 from . import verdict as v
 from . import views
 from .report import report, restore_whole_groups
-from .set_aside import set_aside
+from .set_aside import ABOVE, BELOW, set_aside
 
 # Below this, asinh hardly bends over the values that straddle zero.
 _LEAST_COFACTOR = 2.0
@@ -26,31 +27,38 @@ class Judged(NamedTuple):
     verdicts: MatrixOut
 
 
-def judged(digests: Ragged, model: Model) -> Judged:
+def judged(digests: Ragged, model: Model, piles: Matrix | None = None) -> Judged:
     """This leaves in the digests only the rows that were kept."""
     asides = set_aside(digests, model.min_count)
     plain = model._replace(std_errors=False, always_cut=False)
-    solved = LIKELIHOOD.fit(digests, plain)
-    verdicts = _verdicts(digests, solved.fits, plain)
+    if piles is None:
+        solved = LIKELIHOOD.fit(digests, plain)
+    else:
+        solved = fit_pair(digests, piles, model._replace(always_cut=False))
+        asides[:, [BELOW, BELOW + 1, ABOVE, ABOVE + 1]] = piles
+    verdicts = _verdicts(digests, asides, solved.fits, plain)
     if model.transform == "asinh" and not model.recentred:
-        _judge_without_the_valley_at_zero(digests, verdicts, plain)
+        _judge_without_the_valley_at_zero(digests, asides, verdicts, plain)
     return Judged(asides, solved, verdicts)
 
 
-def _fit(digests: Ragged, model: Model) -> Solved:
-    asides, (fits, unresolved_at), verdicts = judged(digests, model)
+def reported(digests: Ragged, model: Model, piles: Matrix | None = None) -> Judged:
+    found = asides, (fits, unresolved_at), verdicts = judged(digests, model, piles)
     report(*digests, asides, verdicts, model.always_cut, model.recentred, fits, unresolved_at)
     if model.std_errors:
+        censored = np.ix_(ERRORS, np.flatnonzero(asides[:, BELOW] + asides[:, ABOVE] > 0).tolist())
+        known = fits[censored]
         add_standard_errors(fits, observed_information(digests, fits), model)
+        fits[censored] = known
         are_sides = np.isnan(fits[c.LOG_LIKELIHOOD]) & (fits[STDS] > 0).all(axis=0)
-        fits[np.ix_(ERRORS, are_sides)] = np.nan
+        fits[np.ix_(ERRORS, np.flatnonzero(are_sides).tolist())] = np.nan
     restore_whole_groups(asides, fits)
-    return Solved(fits, unresolved_at)
+    return found
 
 
-def _verdicts(digests: Ragged, fits: Matrix, model: Model) -> MatrixOut:
+def _verdicts(digests: Ragged, asides: Matrix, fits: Matrix, model: Model) -> MatrixOut:
     verdicts = np.empty((fits.shape[1], v.VERDICT))
-    v.judge(*digests, fits, verdicts)
+    v.judge(*digests, asides, fits, verdicts)
     if len(groups := np.flatnonzero(verdicts[:, v.LOG_OFFSET] >= 0)):
         view = views.logs(digests, groups, verdicts[groups, v.LOG_OFFSET])
         v.judge_again(*view, LIKELIHOOD.fit(view, model).fits, groups, False, verdicts)
@@ -61,12 +69,18 @@ def _verdicts(digests: Ragged, fits: Matrix, model: Model) -> MatrixOut:
     return verdicts
 
 
-def _judge_without_the_valley_at_zero(digests: Ragged, verdicts: MatrixOut, model: Model) -> None:
+def _judge_without_the_valley_at_zero(
+    digests: Ragged, asides: Matrix, verdicts: MatrixOut, model: Model
+) -> None:
     """asinh tears a population that straddles zero in two, unless its cofactor spans it."""
     cofactors = views.cofactors_around_zero(digests)
-    if len(groups := np.flatnonzero(cofactors > _LEAST_COFACTOR)):
+    if len(
+        groups := np.flatnonzero(
+            (cofactors > _LEAST_COFACTOR) & (asides[:, BELOW] + asides[:, ABOVE] == 0)
+        )
+    ):
         view = views.widened(digests, groups, cofactors[groups])
-        found = _verdicts(view, LIKELIHOOD.fit(view, model).fits, model)
+        found = _verdicts(view, asides[groups], LIKELIHOOD.fit(view, model).fits, model)
         with np.errstate(all="ignore"):  # Past a group's count, the cuts hold anything.
             cuts = np.sinh(found[:, v.CUTS : v.DEPTHS]) * cofactors[groups, None]
             found[:, v.CUTS : v.DEPTHS] = np.arcsinh(cuts)
@@ -74,4 +88,4 @@ def _judge_without_the_valley_at_zero(digests: Ragged, verdicts: MatrixOut, mode
         verdicts[groups] = found
 
 
-ROBUST = Method(needs_sketch=True, fit=_fit)
+ROBUST = Method(needs_sketch=True, fit=lambda digests, model: reported(digests, model).solved)

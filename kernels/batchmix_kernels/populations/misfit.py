@@ -17,7 +17,7 @@ from ..compiler.simd import (
 from ..model.mixture import Mixture
 from ..model.normal import mixture_below
 from ..summary.cells import Cells
-from .ranges import Part, first_above, rows_in
+from ..summary.ranges import Part, first_above, rows_in
 
 _NO_SPREAD = 1e-300
 
@@ -32,11 +32,15 @@ def _gap(m: Mixture, x: Vector, through: Vector, share: Vector, is_exact: Mask) 
 
 
 @helper
-def misfit(cells: Cells, start: int, stop: int, n: float, m: Mixture, mass: Part) -> float:
-    """For n rows: those of a range of cells, and any point mass that was taken out of them."""
-    below, over, worst = 0.0, 1 / n, splat(0.0)
+def misfit(
+    cells: Cells, start: int, stop: int, before: float, n: float, m: Mixture, mass: Part
+) -> float:
+    """Of n rows, some come before a range of cells, and a point mass may have been taken out."""
+    below, over, worst = before / n, 1 / n, splat(0.0)
     if mass.rows:
-        rows = rows_in(cells, start, first_above(cells, start, stop, mass.mean)) + mass.rows
+        rows = (
+            rows_in(cells, start, first_above(cells, start, stop, mass.mean)) + mass.rows + before
+        )
         worst = _gap(m, splat(mass.mean), splat(rows * over), splat(mass.rows * over), worst == 0.0)
     for i in range(start, stop, LANES):
         used, x = lane_numbers() < stop - i, load(cells.means, i)

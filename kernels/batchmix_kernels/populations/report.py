@@ -13,9 +13,9 @@ from ..model import columns as c
 from ..model.mixture import MIN_ROWS, MIN_SHARE, Mixture, read_mixture, write_mixture
 from ..summary.cells import Cells
 from ..summary.digest import sketch_of
+from ..summary.ranges import NOTHING, Part, first_above, part_of, rows_in
 from .misfit import misfit
-from .ranges import NOTHING, Part, first_above, part_of, rows_in
-from .set_aside import ASIDE, MASS, NEXT_MASS, ROWS, WHOLE, WILD, noted
+from .set_aside import ABOVE, ASIDE, BELOW, MASS, NEXT_MASS, ROWS, WHOLE, WILD, noted
 from .sides import between, lies_apart, main_cut, populated, returning_mass
 from .verdict import COUNT, CUTS, DESCRIBED, P_SPLIT, RESCALED, VERDICT
 from .wild_values import CORE_TAIL
@@ -62,8 +62,14 @@ def report(
         if fits[c.POPULATIONS, group] == 1:
             m = normals if normals.weight1 > 0 else read_mixture(fits, group)
             fits[c.THRESHOLD, group] = best_cut(m) if always_cut else np.nan
-            if math.isnan(fits[c.VALLEY_DEPTH, group]):
-                fits[c.VALLEY_DEPTH, group] = 0.0
+        elif not abs(fits[c.THRESHOLD, group]) < np.inf:  # A distance has overflowed.
+            fits[c.THRESHOLD, group] = best_cut(read_mixture(fits, group))
+        if math.isnan(fits[c.VALLEY_DEPTH, group]):
+            fits[c.VALLEY_DEPTH, group] = (
+                _depth_beside_point_mass(read_mixture(fits, group))
+                if fits[c.POPULATIONS, group] > 1
+                else 0.0
+            )
 
 
 @kernel
@@ -83,6 +89,15 @@ def _write_parts(fits: MatrixOut, group: int, a: Part, b: Part) -> Mixture:
     fits[c.LOG_LIKELIHOOD, group] = fits[c.DELTA_BIC, group] = np.nan
     fits[c.MODES, group] = fits[c.VALLEY_DEPTH, group] = np.nan
     return read_mixture(fits, group)
+
+
+@helper
+def _misfit(
+    cells: Cells, start: int, stop: int, n: float, notes: Pointer, m: Mixture, mass: Part
+) -> float:
+    """Censored rows count, but only the rows between the limits can be compared."""
+    below, above = noted(notes, BELOW).rows, noted(notes, ABOVE).rows
+    return misfit(cells, start, stop, below, n + below + above, m, mass)
 
 
 @inlined
@@ -119,14 +134,21 @@ def _report_point_mass(cells: Cells, size: int, mass: Part, fits: MatrixOut, gro
     m, n = _write_parts(fits, group, mass, rest), mass.rows + rest.rows
     gap = min(abs(cells.means[start] - mass.mean), abs(cells.means[stop - 1] - mass.mean))
     fits[c.N_SET_ASIDE, group] += fits[c.TOTAL_WEIGHT, group] - n
-    fits[c.TOTAL_WEIGHT, group], fits[c.MISFIT, group] = n, misfit(cells, start, stop, n, m, mass)
+    fits[c.TOTAL_WEIGHT, group], fits[c.MISFIT, group] = (
+        n,
+        misfit(cells, start, stop, 0.0, n, m, mass),
+    )
     fits[c.STATUS, group], fits[c.P_VALUE, group], fits[c.MODES, group] = c.OUTLIERS, 0.0, 2.0
     if rest.rows >= min(MIN_ROWS, MIN_SHARE * n):
         fits[c.STATUS, group], fits[c.POPULATIONS, group] = c.DEGENERATE, 2.0
         fits[c.THRESHOLD, group], fits[c.P_SPLIT, group] = threshold_beside_point_mass(m, gap), 0.0
-        # How far a normal has fallen from its peak where it meets the point mass.
-        z = (mass.mean - rest.mean) / rest.std
-        fits[c.VALLEY_DEPTH, group] = 1 - math.exp(-0.5 * z * z)
+
+
+@inlined
+def _depth_beside_point_mass(m: Mixture) -> float:
+    """How far a normal has fallen from its peak where it meets the point mass."""
+    z = (m.mean2 - m.mean1) / max(m.std1, m.std2)
+    return 1 - math.exp(-0.5 * z * z)
 
 
 @helper
@@ -141,14 +163,14 @@ def _report_one(
         # Rare counts are also two values, until a third turns up. This is the chance of none.
         rarer = min(cells.counts[0], cells.counts[1])
         fits[c.P_SPLIT, group] = math.exp(-0.5 * rarer * rarer / (kept.rows - rarer))
-        fits[c.POPULATIONS, group], fits[c.VALLEY_DEPTH, group] = 2.0, 1.0
+        fits[c.POPULATIONS, group] = 2.0
     elif has_no_normals or (wild.rows > 0 and (wild.rows < MIN_ROWS or status == c.ONE_NORMAL)):
         _write_parts(fits, group, kept, wild if wild.rows else noted(notes, MASS))
         fits[c.STATUS, group] = c.OUTLIERS if wild.rows else c.ONE_POPULATION
         m = Mixture(0.5, kept.mean, kept.std, 0.5, kept.mean, kept.std)
     elif notes[ROWS] > 0 or status not in (c.ONE_NORMAL, c.OUTLIERS):
         fits[c.STATUS, group] = c.ONE_POPULATION
-    fits[c.MISFIT, group] = misfit(cells, 0, size, kept.rows, m, NOTHING)
+    fits[c.MISFIT, group] = _misfit(cells, 0, size, kept.rows, notes, m, NOTHING)
 
 
 @helper
@@ -166,16 +188,21 @@ def _report_split(
     if verdict[COUNT] == 1 and mass.rows == 0 and verdict[DESCRIBED] and own == own:
         one, two = first_above(cells, 0, size, own), first_above(cells, 0, size, verdict[CUTS])
         if rows_in(cells, min(one, two), max(one, two)) <= _SAME_CUT * n:
-            fits[c.MISFIT, group] = misfit(cells, 0, size, n, read_mixture(fits, group), NOTHING)
+            fits[c.MISFIT, group] = _misfit(
+                cells, 0, size, n, notes, read_mixture(fits, group), NOTHING
+            )
             return
 
-    rows = populated(cells, size, verdict, mass)
+    rows = populated(cells, size, notes, verdict, mass)
     cut, depth = main_cut(cells, rows, n, verdict)
     low, high = between(cells, rows, -np.inf, cut), between(cells, rows, cut, np.inf)
-    m, n = _write_parts(fits, group, low, high), low.rows + high.rows
+    m, n = (
+        _write_parts(fits, group, low, high),
+        low.rows + high.rows - rows.below.rows - rows.above.rows,
+    )
     fits[c.N_SET_ASIDE, group] += kept.rows - n
     fits[c.THRESHOLD, group], fits[c.VALLEY_DEPTH, group] = cut, depth
     fits[c.MODES, group] = 1 + (depth > 0)
-    fits[c.MISFIT, group] = misfit(cells, rows.start, rows.stop, n, m, mass)
+    fits[c.MISFIT, group] = _misfit(cells, rows.start, rows.stop, n, notes, m, mass)
     status = c.DEGENERATE if m.std1 == 0 or m.std2 == 0 else c.OK
     fits[c.STATUS, group] = c.SEVERAL if verdict[COUNT] > 1 else status

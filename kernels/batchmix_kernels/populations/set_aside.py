@@ -13,13 +13,13 @@ from ..model.mixture import MIN_ROWS
 from ..summary.cells import Cells, gap_after
 from ..summary.digest import keep_cells, sketch_of
 from ..summary.moments import WEIGHT
-from .ranges import PART, Part, part_of, pooled
+from ..summary.ranges import PART, Part, part_of, pooled
 from .wild_values import tame_range
 
 # What is noted of each group that loses rows: how many; the whole group and the wild values, each
 # as a `Part`; and the two largest point masses, which may yet turn out to be populations. The
-# spread of one is that of its cell.
-ROWS, WHOLE, WILD, MASS, NEXT_MASS, ASIDE = (0, *(1 + k * PART for k in range(5)))
+# spread of one is that of its cell. Last come any censored rows, as parts at their limits.
+ROWS, WHOLE, WILD, MASS, NEXT_MASS, BELOW, ABOVE, ASIDE = (0, *(1 + k * PART for k in range(7)))
 
 # A point mass has this many times the rows of each value near it. Fill values and limits lie at
 # the ends of the range, where less will do.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ..compiler.jit import helper
 from ..compiler.simd import Pointer
 from ..summary.cells import Cells
-from .ranges import NOTHING, Part, cell_past, first_above, part_of, pooled, rows_in
-from .set_aside import MASS, ROWS, noted
+from ..summary.ranges import NOTHING, Part, cell_past, first_above, part_of, pooled, rows_in
+from .set_aside import ABOVE, BELOW, MASS, ROWS, noted
 from .valleys import LEAST_VARIANCE_BETWEEN
 from .verdict import COUNT, CUTS, DEPTHS, add_cut
 from .wild_values import CORE_TAIL, tame_range
@@ -21,11 +21,13 @@ _FLANKS = 1.5
 
 
 class Populated(NamedTuple):
-    """The rows that belong to populations: a range of cells, and any point mass that came back."""
+    """The rows that belong to populations: a range of cells, and any point mass or piles."""
 
     start: int
     stop: int
     mass: Part
+    below: Part
+    above: Part
 
 
 @helper
@@ -44,12 +46,16 @@ def lies_apart(cells: Cells, size: int, rest: Part, mass: Part) -> bool:
 
 
 @helper
+def large_mass(kept: float, notes: Pointer) -> Part:
+    mass = Part(noted(notes, MASS).rows, noted(notes, MASS).mean, 0.0)
+    return mass if mass.rows >= _TOO_COMMON_FOR_A_FILL * (kept + notes[ROWS]) else NOTHING
+
+
+@helper
 def returning_mass(cells: Cells, size: int, kept: Part, notes: Pointer, verdict: Pointer) -> Part:
     """Beside several populations, only a large point mass comes back; with a cut, if apart."""
-    mass = Part(noted(notes, MASS).rows, noted(notes, MASS).mean, 0.0)
-    if mass.rows < _TOO_COMMON_FOR_A_FILL * (kept.rows + notes[ROWS]):
-        return NOTHING
-    if lies_apart(cells, size, kept, mass):
+    mass = large_mass(kept.rows, notes)
+    if mass.rows > 0 and lies_apart(cells, size, kept, mass):
         place = first_above(cells, 0, size, mass.mean)
         nearest = cells.means[min(place, size - 1) if mass.mean < kept.mean else max(place - 1, 0)]
         add_cut(verdict, 0.5 * mass.mean + 0.5 * nearest, 1.0)
@@ -57,13 +63,13 @@ def returning_mass(cells: Cells, size: int, kept: Part, notes: Pointer, verdict:
 
 
 @helper
-def populated(cells: Cells, size: int, verdict: Pointer, mass: Part) -> Populated:
+def populated(cells: Cells, size: int, notes: Pointer, verdict: Pointer, mass: Part) -> Populated:
     """The outermost populations may have wild values of their own."""
     first = first_above(cells, 0, size, verdict[CUTS])
     last = first_above(cells, 0, size, verdict[CUTS + int(verdict[COUNT]) - 1])
     start = tame_range(cells, 0, first, rows_in(cells, 0, first))[0] if first else 0
     stop = tame_range(cells, last, size, rows_in(cells, last, size))[1] if last < size else size
-    return Populated(start, stop, mass)
+    return Populated(start, stop, mass, noted(notes, BELOW), noted(notes, ABOVE))
 
 
 @helper
@@ -71,7 +77,9 @@ def between(cells: Cells, rows: Populated, low: float, high: float) -> Part:
     """The rows above one cut and up to another."""
     start = first_above(cells, rows.start, rows.stop, low)
     part = part_of(cells, start, first_above(cells, start, rows.stop, high))
-    return pooled(part, rows.mass) if low < rows.mass.mean <= high else part
+    for other in (rows.mass, rows.below, rows.above):
+        part = pooled(part, other) if low < other.mean <= high else part
+    return part
 
 
 @helper

@@ -11,13 +11,13 @@ from ..compiler.simd import LANES, Pointer, load, maximum, store
 from ..inference.describe import SIGNIFICANCE
 from ..inference.posterior import threshold
 from ..model import columns as c
-from ..model.mixture import MIN_SHARE, read_mixture
+from ..model.mixture import MIN_SHARE, Mixture, read_mixture
 from ..summary.cells import Cells
 from ..summary.digest import sketch_of
-from .bins import HISTOGRAM, ROOM, Histogram, histogram_at, make_bins
+from ..summary.ranges import cell_past, first_above, rows_in
+from .bins import HISTOGRAM, ROOM, Histogram, histogram_at, make_bins, with_piles
 from .blocks import pool
 from .detail import in_detail
-from .ranges import cell_past, first_above, rows_in
 from .rival import (
     mixture_deviance,
     mixture_freedom,
@@ -26,6 +26,7 @@ from .rival import (
     rival_deviance,
     rival_freedom,
 )
+from .set_aside import ABOVE, ASIDE, BELOW, noted
 from .valleys import MAX_CUTS, find_valleys, is_comb
 from .wild_values import within_fences
 
@@ -54,12 +55,18 @@ _FEWEST_BINS, _ROWS_PER_COARSE_CELL = 10, 4.0
 def contest(bins: Histogram, count: int, fits: Matrix, group: int) -> tuple[float, float, float]:
     """The p-value of two normals against the rival, and how badly each fits."""
     m, rival = read_mixture(fits, group), rival_deviance(bins, count, bins.edges)
-    if not (m.std1 > 0 and m.std2 > 0):
+    has_threshold = threshold(m) == fits[c.THRESHOLD, group]
+    if not fits[c.LOG_LIKELIHOOD, group] < np.inf:
         return 1.0, past_chance(rival, rival_freedom(count)), np.inf
-    mixture = mixture_deviance(bins, count, m)
+    beyond = m  # A component with a likelihood but no spread lies beyond a limit.
+    if m.std1 == 0 or m.std2 == 0:
+        low = (m.weight1, -np.inf, 1.0) if m.std1 == 0 else (m.weight1, m.mean1, m.std1)
+        high = (m.weight2, np.inf, 1.0) if m.std2 == 0 else (m.weight2, m.mean2, m.std2)
+        beyond, has_threshold = Mixture(*(low + high)), fits[c.THRESHOLD, group] < np.inf
+    mixture = mixture_deviance(bins, count, beyond)
     error = math.hypot(m.std1 / math.sqrt(m.weight1), m.std2 / math.sqrt(m.weight2))
     distance = (m.mean2 - m.mean1) * math.sqrt(bins.below[count]) / error
-    are_apart = distance > _LEAST_SEPARATION and threshold(m) == fits[c.THRESHOLD, group]
+    are_apart = distance > _LEAST_SEPARATION and has_threshold
     p = max(p_of_contest(rival, mixture, count), fits[c.P_VALUE, group]) if are_apart else 1.0
     return p, past_chance(rival, rival_freedom(count)), past_chance(mixture, mixture_freedom(count))
 
@@ -77,8 +84,10 @@ def add_cut(verdict: Pointer, cut: float, depth: float) -> None:
 
 
 @kernel
-def judge(offsets: Ints, digests: Floats, fits: Matrix, verdicts: MatrixOut) -> None:
-    bins, logs = histogram_at(stack(HISTOGRAM)), stack(ROOM)
+def judge(
+    offsets: Ints, digests: Floats, asides: Matrix, fits: Matrix, verdicts: MatrixOut
+) -> None:
+    bins, piled, logs = histogram_at(stack(HISTOGRAM)), histogram_at(stack(HISTOGRAM)), stack(ROOM)
     for group in range(len(verdicts)):
         verdict = at(verdicts, group * VERDICT)
         for field in range(CUTS):
@@ -88,11 +97,21 @@ def judge(offsets: Ints, digests: Floats, fits: Matrix, verdicts: MatrixOut) -> 
         if size < 3 or fits[c.STATUS, group] in (c.INVALID, c.TOO_FEW, c.ONE_NORMAL):
             continue
         count = make_bins(cells, size, n, bins)
-        p, rival, normals = contest(bins, count, fits, group)
-        verdict[P_SPLIT], verdict[DESCRIBED] = p, normals < _DESCRIBES
+        below, above = (
+            noted(at(asides, group * ASIDE), BELOW),
+            noted(at(asides, group * ASIDE), ABOVE),
+        )
+        is_censored = below.rows + above.rows > 0
+        if is_censored:
+            p, rival, normals = contest(
+                piled, with_piles(bins, count, below, above, piled), fits, group
+            )
+        else:
+            p, rival, normals = contest(bins, count, fits, group)
+        verdict[P_SPLIT], verdict[DESCRIBED] = p, normals < _DESCRIBES or is_censored
         if not (p < SIGNIFICANCE and normals < _FITS):
             offset, on_logs = _log_offset(cells, size, bins, count, fits, group), False
-            if offset >= 0:
+            if offset >= 0 and not is_censored:
                 _take_logs(bins.edges, count, cells, offset, logs)
                 on_logs = (
                     past_chance(rival_deviance(bins, count, logs), rival_freedom(count)) > _BEATABLE

@@ -11,30 +11,25 @@ from ..compiler.simd import LANES, Vector, lane_numbers, load, maximum, minimum,
 from ..grouping.ragged import Ragged
 from ..summary.digest import keep_cells, sketch_of, sum_cells
 from ..summary.moments import WEIGHT
-from .ranges import cell_past
+from ..summary.ranges import cell_past
 
 _LARGEST_EXPONENT, _OUTERMOST = 300.0, 0.01
 
 
-def _copies(digests: Ragged, groups: Ints) -> Ragged:
-    offsets, values = digests.take(groups)
-    return Ragged(offsets, np.append(values, np.zeros(LANES)))
-
-
 def bulks(digests: Ragged, groups: Ints, starts: Floats, stops: Floats) -> Ragged:
-    _trim(*(view := _copies(digests, groups)), starts, stops)
+    _trim(*(view := digests.take(groups, LANES)), starts, stops)
     return view
 
 
 def logs(digests: Ragged, groups: Ints, offsets: Floats) -> Ragged:
     """log(x + offset)."""
-    _rescale(*(view := _copies(digests, groups)), offsets, True)
+    _rescale(*(view := digests.take(groups, LANES)), offsets, True)
     return view
 
 
 def widened(digests: Ragged, groups: Ints, cofactors: Floats) -> Ragged:
     """From asinh(x) to asinh(x / cofactor)."""
-    _rescale(*(view := _copies(digests, groups)), cofactors, False)
+    _rescale(*(view := digests.take(groups, LANES)), cofactors, False)
     return view
 
 

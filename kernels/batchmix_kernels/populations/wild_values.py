@@ -3,7 +3,7 @@
 from ..compiler.jit import helper
 from ..model.mixture import MIN_ROWS
 from ..summary.cells import Cells
-from .ranges import cell_past, first_above, rows_in
+from ..summary.ranges import cell_past, first_above, rows_in
 
 # The core is all but this share at each end. Wild values lie this many of its widths beyond it,
 # which for one normal is 21 standard deviations from its mean.

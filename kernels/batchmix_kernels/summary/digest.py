@@ -10,7 +10,7 @@ from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inl
 from ..compiler.memory import aligned_empty, at, copy, stack
 from ..compiler.simd import LANES, Pointer
 from ..compiler.sorting import sort
-from ..grouping.ragged import Ragged, offsets_of
+from ..grouping.ragged import NO_FLOATS, Ragged, empty_lists, offsets_of
 from .cells import (
     CELL,
     EXACT_AT_EACH_END,
@@ -61,6 +61,36 @@ def max_cells(limit: int) -> int:
 
 def condense(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     """One digest per group. `weights` is empty, or lies beside `values.values`."""
+    while limit > _MOST_CELLS_HASHED and len(fours := _in_fours(digests)) > len(digests.offsets):
+        # Merging one at a time would copy the growing sketch again for each.
+        merged = _condensed(
+            empty_lists(len(fours) - 1), NO_FLOATS, Ragged(fours, digests.values), limit
+        )
+        digests = Ragged(merged.offsets[np.searchsorted(fours, digests.offsets)], merged.values)
+    return _condensed(values, weights, digests, limit)
+
+
+def _in_fours(digests: Ragged) -> Ints:
+    """Offsets that also cut each group after every fourth digest."""
+    fours = np.empty(len(digests.offsets) + len(digests.flat) // (4 * HEADER), np.int64)
+    return fours[: _cut_in_fours(*digests, fours)]
+
+
+@kernel
+def _cut_in_fours(offsets: Ints, digests: Floats, fours: IntsOut) -> int:
+    count = 0
+    for group in range(len(offsets) - 1):
+        place, seen = offsets[group], 0
+        while seen == 0 or place < offsets[group + 1]:
+            if seen % 4 == 0:
+                fours[count], count = place, count + 1
+            place += HEADER + CELL * int(digests[place + SIZE]) if place < offsets[group + 1] else 0
+            seen += 1
+    fours[count] = offsets[-1]
+    return count + 1
+
+
+def _condensed(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     capacity, chunk, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
     scratch = aligned_empty(
         _CELL_SETS * CELL * capacity + absorb_room(min(capacity, _MOST_CELLS_HASHED), chunk)

@@ -4,14 +4,27 @@ A sketch's last columns are left out where they say nothing: squares that are al
 counts that are all 1. Each list is padded with zeros to a multiple of three floats.
 """
 
+import math
+
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, MatrixOut, kernel
 from ..compiler.memory import at, copy
 from ..grouping.ragged import Ragged, offsets_of
 from .cells import CELL, COARSEST_RELATIVE, COARSEST_UNIFORM
-from .digest import HEADER, RELATIVE_LEVEL, SIZE, UNIFORM_LEVEL, sketch_of
-from .moments import WEIGHT
+from .digest import (
+    HEADER,
+    N_MISSING,
+    N_OUT_OF_DOMAIN,
+    N_ROWS,
+    RELATIVE_LEVEL,
+    SIZE,
+    UNIFORM_LEVEL,
+    sketch_of,
+)
+from .moments import SHIFT, WEIGHT
+
+_TOLERANCE, _ROUNDING, _LEAST = 1e-6, 1e-13, 1e-80
 
 
 def _padded_lengths(sizes: Floats, columns: Ints) -> Ints:
@@ -95,7 +108,40 @@ def _unpack(
                 & (0 <= cells.squares[i] < np.inf)
             )
             weight, previous = weight + cells.counts[i], cells.means[i]
-        sound &= previous < np.inf and (
-            not sketched or abs(weight - digest[WEIGHT]) <= 1e-6 * weight
+        sound &= (
+            previous < np.inf
+            and (size > 0 or digest[UNIFORM_LEVEL] == 0)
+            and (not sketched or abs(weight - digest[WEIGHT]) <= 1e-6 * weight)
         )
+    return sound
+
+
+def are_consistent(digests: Ragged) -> bool:
+    """Whether the power sums could be those of real values, and of each sketch's."""
+    return _are_consistent(*digests)
+
+
+@kernel
+def _are_consistent(offsets: Ints, digests: Floats) -> bool:
+    sound = True
+    for group in range(len(offsets) - 1):
+        digest = at(digests, offsets[group])
+        (cells, size), n, shift = sketch_of(digest), digest[WEIGHT], digest[SHIFT]
+        sound &= n >= 0 and min(digest[N_ROWS], digest[N_MISSING], digest[N_OUT_OF_DOMAIN]) >= 0
+        variance = digest[2] / n
+        if size == 0 and _LEAST < variance < 1 / _LEAST:
+            # The inequalities of Cauchy and Schwarz.
+            fourth, sixth = digest[4] / n / variance / variance, digest[6] / n / variance**3
+            sound &= not (fourth < 1 - _TOLERANCE or sixth < fourth * fourth * (1 - _TOLERANCE))
+        first = second = 0.0
+        # An exact sketch gives its sums afresh.
+        for i in range(size if digest[UNIFORM_LEVEL] else 0):
+            first += cells.counts[i] / n * (cells.means[i] - shift)
+            second += (cells.counts[i] * (cells.means[i] - shift) ** 2 + cells.squares[i]) / n
+        if _LEAST < second < 1 / _LEAST:
+            spread = math.sqrt(second)
+            error = _TOLERANCE * spread + _ROUNDING * abs(shift)
+            sound &= abs(first - digest[1] / n) <= error and abs(second - variance) <= error * (
+                spread + error
+            )
     return sound

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..compiler.jit import helper
 from ..compiler.simd import LANES, lane_numbers, load, splat, total, where
-from ..summary.cells import WIDER_THAN_A_STEP, Cells, gap_after
+from .cells import WIDER_THAN_A_STEP, Cells, gap_after
 
 
 class Part(NamedTuple):

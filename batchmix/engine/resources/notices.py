@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from batchmix_kernels.compiler.jit import Floats
 
-from ..columnar.arrow import floats_of
-from ..errors import warn
-from ..spec.options import Options
+from ...columnar.arrow import floats_of
+from ...errors import warn
+from ...spec.options import Options
 
 
 class Notices:

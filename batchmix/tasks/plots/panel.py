@@ -25,6 +25,7 @@ _SPIKE = 6
 @dataclass
 class Panel:
     fit: dict[str, Any]
+    parts: list[dict[str, Any]]  # The rows of its components, if it was fitted with that option.
     title: str
     scale: Scale
     rows: Rows = field(default_factory=Rows)
@@ -32,6 +33,11 @@ class Panel:
     @property
     def components(self) -> dict[str, tuple[float, float, float]]:
         """Each one's weight, mean and standard deviation, by its name."""
+        if "upper" in self.fit:
+            return {
+                f"component {k}": (p["weight"], p["mean"], p["std"])
+                for k, p in enumerate(self.parts)
+            }
         return {
             side: (self.fit[f"weight_{side}"], self.fit[f"mean_{side}"], self.fit[f"std_{side}"])
             for side in ("low", "high")
@@ -40,8 +46,10 @@ class Panel:
 
     @property
     def cuts(self) -> list[float]:
-        cut = self.fit["threshold"]
-        return [] if cut is None else self.scale.forward(np.array([cut])).tolist()
+        cuts = [self.fit.get("threshold"), *(part["upper"] for part in self.parts)]
+        return self.scale.forward(
+            np.array([cut for cut in cuts if cut is not None], float)
+        ).tolist()
 
     def draw(self, axes: Axes) -> None:
         cuts = [cut for cut in self.cuts if math.isfinite(cut)]
@@ -49,7 +57,7 @@ class Panel:
         flanks = [mean + side * std for _, mean, std in shown for side in (-1, 1)]
         histogram = self.rows.histogram(cuts + flanks, self.fit.get("n_set_aside") or 0)
         self._draw_bars(axes, histogram, cuts)
-        self._draw_components(axes, histogram, faint=not cuts)
+        self._draw_components(axes, histogram, faint=not (cuts or self.parts))
         for cut in cuts:
             axes.axvline(cut, color=_INK, linestyle="--", linewidth=1, label="threshold")
         for cut in self._other_cuts(cuts):
@@ -101,14 +109,14 @@ class Panel:
 
     def _other_cuts(self, cuts: list[float]) -> list[float]:
         """A fit keeps only its main cut, so the others are found again in the rows."""
-        if self.fit["status"] != "several" or len(cuts) != 1:
+        if self.fit["status"] != "several" or self.parts or not cuts:
             return []
         found = self.rows.cuts(Model("robust", transform=self.scale.transform)).tolist()
         found.sort(key=lambda cut: abs(cut - cuts[0]))
         return found[-(self.fit.get("populations", 3) - 2) :] if len(found) > 1 else []
 
     def _verdict(self) -> str:
-        count = self.fit.get("populations") or 0
+        count = self.fit.get("populations") or len(self.parts)
         return f"{self.fit['status']}{f' ({count})' if count > 2 else ''}, n = {self.fit['n']:,}"
 
     def _left_out(self, histogram: Histogram) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ..spec.options import Options
+from ...spec.options import Options
 from .workers import Workers
 
 _SECONDS_BEFORE_BAR = 0.5
@@ -69,7 +69,8 @@ def _someone_is_watching() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def read_spilled(path: str, index: int) -> pa.RecordBatch:
-    """One batch, mapped: only the pages that are touched take memory, and only while it is held."""
+def read_spilled(path: str, index: int, start: int = 0, stop: int | None = None) -> pa.RecordBatch:
+    """Some rows of one batch. They are copied, since Windows cannot remove a mapped file."""
     with pa.memory_map(path) as file:
-        return pa.ipc.open_file(file).get_batch(index)
+        rows = pa.ipc.open_file(file).get_batch(index)[start:stop]
+        return pa.concat_batches([rows, rows[:0]])

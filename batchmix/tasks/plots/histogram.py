@@ -14,7 +14,7 @@ from batchmix_kernels.populations.method import judged
 from batchmix_kernels.populations.set_aside import set_aside
 from batchmix_kernels.summary.digest import cells_of_first, condense
 
-from ..spec.options import Options
+from ...spec.options import Options
 
 _CELLS, _TAIL = 4096, 0.001
 
@@ -60,9 +60,8 @@ class Rows:
         kept_values, kept_rows, _ = cells_of_first(tame)
         ends = list(landmarks)
         if len(kept_values):
-            ends += np.quantile(
-                kept_values, [_TAIL, 1 - _TAIL], weights=kept_rows, method="inverted_cdf"
-            ).tolist()
+            shares = np.cumsum(kept_rows) / kept_rows.sum()
+            ends += kept_values[np.searchsorted(shares, [_TAIL, 1 - _TAIL])].tolist()
         low, high = min(ends, default=0.0), max(ends, default=0.0)
         # A pile at a limit is shown, and a distant fill value is not.
         near = values[

@@ -1,0 +1,180 @@
+"""Files as a source: which to read, the one schema that they add up to, and their pieces.
+
+`pyarrow.dataset` is not used to read, because it would take the first file's schema for all.
+"""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ...columnar.arrow import is_text, repeated, workable_type
+from ...errors import require_columns
+from .. import filters
+from ..filters import Filter, skipping
+from ..source import Reader, Selection, Source, conformed, still_untyped, union_schema
+from . import hive
+from .ipc import IpcPart
+from .listing import File, PathLike, list_files, partition
+from .parquet import ParquetPart
+from .part import Part
+from .text import TextPart
+
+Format = Callable[[File, Selection], Part]
+_FORMATS: dict[str, Format] = {
+    r"\.(csv|tsv|jsonl|ndjson)(\.gz)?$": TextPart,
+    r"\.(arrow|arrows|feather|ipc)$": IpcPart,
+}
+
+
+def _format_of(file: File) -> Format:
+    """Any other name is taken for parquet, which is often written with no ending."""
+    name = file.path.lower()
+    if re.search(r"\.(txt|json|xlsx?)$", name):
+        raise ValueError(
+            f"{file.path} has no known format; save it as .csv, .tsv, .jsonl or .parquet"
+        )
+    return next(
+        (opener for ending, opener in _FORMATS.items() if re.search(ending, name)), ParquetPart
+    )
+
+
+class Piece(NamedTuple):
+    part: Part
+    number: int
+    rows: int | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """How to read any of the pieces. It can be sent to a cluster's tasks."""
+
+    selection: Selection
+    schema: pa.Schema  # Of what is read.
+    kept: Sequence[str]
+    bound: Filter | None
+    untyped: Collection[str]
+    spellings: Mapping[str, Collection[str]]
+
+    def source(self, pieces: Sequence[Piece]) -> Source:
+        # A filter's columns are read with every set, so they cannot be among those set apart.
+        is_apart = not (
+            self.bound and set(self.bound.columns).intersection(self.selection.separable)
+        )
+        sets = self.selection.column_sets(self.schema.names) if is_apart else [self.schema.names]
+        schemas = [pa.schema(map(self.schema.field, names)) for names in sets]
+        # With too few pieces to go round, Arrow's threads share out the columns.
+        use_threads = len(pieces) * len(sets) < self.selection.options.thread_count
+        sizes = [piece.rows for piece in pieces]
+        return Source(
+            pa.schema(map(self.schema.field, self.kept)),
+            lambda: (
+                self._read(piece, schema, use_threads) for schema in schemas for piece in pieces
+            ),
+            None if None in sizes else sum(filter(None, sizes)) * len(sets),
+            untyped=self.untyped,
+            spellings=self.spellings,
+        )
+
+    def _read(self, piece: Piece, schema: pa.Schema, use_threads: bool) -> Reader:
+        part, own = piece.part, set(piece.part.schema.names)
+        stored = [name for name in schema.names if name in own] or part.schema.names[:1]
+        in_path = {
+            n: text
+            for n, text in partition(part.file.path).items()
+            if n in schema.names and n not in own
+        }
+        for batch in part.read(piece.number, stored, use_threads):
+            try:
+                columns = {name: batch.column(name) for name in stored}
+                for name, text in in_path.items():
+                    value = hive.value(text, workable_type(schema.field(name).type))
+                    columns[name] = repeated(value, len(batch))
+                batch = conformed(columns, len(batch), schema, self.selection.numbers)
+            except ValueError as error:
+                raise ValueError(f"in {part.file.path}, {error}") from None
+            yield self.bound.keep(batch, self.kept) if self.bound else batch
+
+
+def open_files(paths: PathLike | Sequence[PathLike], selection: Selection) -> Source:
+    scan, pieces = survey(paths, selection)
+    return scan.source(pieces)
+
+
+def column_names(paths: PathLike | Sequence[PathLike], selection: Selection) -> list[str]:
+    return _sample(list_files(paths), lambda file: _format_of(file)(file, selection)).schema.names
+
+
+def _sample(files: Sequence[File], opened: Callable[[File], Part]) -> Part:
+    """The first file with rows. A bad file is passed over, since a filter may skip it."""
+    part = None
+    for file in files:
+        with contextlib.suppress(ValueError):
+            if not (part := opened(file)).is_empty:
+                break
+    return part or opened(files[0])
+
+
+def _require_one_format(files: Sequence[File]) -> None:
+    """A stray export in a folder of parquet is not more rows."""
+    first: dict[str, File] = {}
+    for file in files:
+        if _format_of(file) is not _format_of(other := first.setdefault(file.root, file)):
+            raise ValueError(
+                f"{other.path} and {file.path} differ in format; give a pattern for one kind"
+            )
+
+
+def survey(paths: PathLike | Sequence[PathLike], selection: Selection) -> tuple[Scan, list[Piece]]:
+    files, known = list_files(paths), dict[str, Part]()
+
+    def opened(file: File) -> Part:
+        if file.path not in known:
+            known[file.path] = _format_of(file)(file, selection)
+        return known[file.path]
+
+    _require_one_format(files)
+    sample, spellings = _sample(files, opened).schema, hive.spellings_of(files)
+    in_paths = hive.schema_of(spellings)
+    offered = pa.schema([*sample, *(field for field in in_paths if field.name not in sample.names)])
+    tested = filters.columns_of(selection.filter, offered.names, lambda: offered)
+    if tested_paths := [name for name in tested if name not in sample.names]:
+        bound = filters.bind(selection.filter, offered, tested)
+        assert bound
+        texts = (partition(file.path).items() for file in files)
+        values = [
+            {n: hive.value(t, offered.field(n).type)[0] for n, t in one if n in tested_paths}
+            for one in texts
+        ]
+        files = [files[index] for index in skipping.partitions(bound, offered, values)]
+
+    parts = [part for part in map(opened, files) if not part.is_empty]
+    schemas = [schema for schema, _ in itertools.groupby(part.schema for part in parts)] or [sample]
+    stored = dict.fromkeys(name for schema in schemas for name in schema.names)
+    require_columns(selection.columns, list(dict.fromkeys([*stored, *in_paths.names])))
+    for part in parts:
+        names = part.schema.names
+        names += [name for name in partition(part.file.path) if name not in names]
+        require_columns([*selection.columns, *tested], names, part.file.path)
+
+    kept = selection.among(
+        [*stored, *hive.names_below_root(files), *(n for n in selection.asked if n in spellings)]
+    )
+    needed = dict.fromkeys([*kept, *tested])
+    types = union_schema([pa.schema(f for f in schema if f.name in needed) for schema in schemas])
+    schema = pa.schema((types if name in stored else in_paths).field(name) for name in needed)
+    bound = filters.bind(selection.filter, schema, tested)
+    untyped = (
+        still_untyped((p.schema, p.untyped) for p in parts) if any(p.untyped for p in parts) else ()
+    )
+    text_partitions = {
+        n: texts
+        for n, texts in spellings.items()
+        if n not in stored and is_text(in_paths.field(n).type)
+    }
+    pieces = [Piece(part, *piece) for part in parts for piece in part.pieces(bound, schema).items()]
+    return Scan(selection, schema, kept, bound, untyped, text_partitions), pieces

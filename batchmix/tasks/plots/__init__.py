@@ -1,0 +1,1 @@
+"""Pictures of fits over their rows. This needs matplotlib."""

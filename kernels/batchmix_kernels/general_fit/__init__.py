@@ -1,0 +1,1 @@
+"""Maximum likelihood for any number of normals, with or without censoring."""

@@ -1,0 +1,155 @@
+"""The log-likelihood of several normals on a group's points and piles, and its two derivatives.
+
+Each component has three unknowns, in local units: its log weight, its mean over its std, and its
+log std. The weights need not add up, because n times their sum is taken from the log-likelihood,
+and that puts its maximum where they do. With r a component's responsibility for a row and z the
+row's standard score in it, the row's score is r (1, z, z² - 1).
+"""
+
+import math
+
+import numpy as np
+
+from ..compiler.elementary import LN2, exp2, log
+from ..compiler.jit import helper, inlined
+from ..compiler.memory import at, stack
+from ..compiler.simd import LANES, Pointer, load, maximum, minimum, splat, store, total, where
+from ..model.method import MAX_COMPONENTS
+from ..model.mixture import LOG_ROOT_TWO_PI
+from .censoring import Piles, beyond
+from .normals import COUNT, MEANS, STDS, WEIGHTS
+
+OF_WEIGHT, OF_MEAN, OF_STD, EACH = range(4)
+UNKNOWNS = EACH * MAX_COMPONENTS
+# The lower triangle of the observed information; the gradient; and for each component, the sums of
+# r z^k for k up to 4.
+GRADIENT = UNKNOWNS * UNKNOWNS
+SUMS, POWERS = GRADIENT + UNKNOWNS, 5
+DERIVATIVES = SUMS + POWERS * MAX_COMPONENTS
+_CHUNK = 16 * LANES
+_STAGED = UNKNOWNS * _CHUNK
+_TAILS = POWERS * MAX_COMPONENTS
+_NEGLIGIBLE_LOG_ODDS, _WILDEST = 40.0, 1e30
+
+
+@inlined
+def entry(i: int, j: int) -> int:
+    return i * UNKNOWNS + j
+
+
+@helper
+def _add_chunk(
+    normals: Pointer, x: Pointer, weights: Pointer, length: int, found: Pointer
+) -> float:
+    """Each step is a loop of its own, so that the CPU can overlap its turns."""
+    count, scores, tops, sums = int(normals[COUNT]), stack(_STAGED), stack(_CHUNK), stack(_CHUNK)
+    for i in range(0, length, LANES):
+        store(tops, i, splat(-np.inf))
+        store(sums, i, splat(0.0))
+    for k in range(count):
+        own, precision = at(scores, EACH * k * _CHUNK), 1 / normals[STDS + k]
+        mean, peak = normals[MEANS + k], math.log(normals[WEIGHTS + k] * precision)
+        for i in range(0, length, LANES):
+            z = minimum(maximum((load(x, i) - mean) * precision, -_WILDEST), _WILDEST)
+            store(own, _CHUNK + i, z)
+            store(own, i, peak - 0.5 * z * z)
+            store(tops, i, maximum(peak - 0.5 * z * z, load(tops, i)))
+    for k in range(count):
+        own = at(scores, EACH * k * _CHUNK)
+        for i in range(0, length, LANES):
+            gap = load(tops, i) - load(own, i)
+            odds = where(gap < _NEGLIGIBLE_LOG_ODDS, exp2(gap * (-1 / LN2)), 0.0)
+            store(own, i, odds)
+            store(sums, i, load(sums, i) + odds)
+    log_density = splat(0.0)
+    for i in range(0, length, LANES):
+        root = math.sqrt(load(weights, i))
+        log_density += load(weights, i) * (load(tops, i) + log(load(sums, i)) - LOG_ROOT_TWO_PI)
+        store(sums, i, root / load(sums, i))
+        store(tops, i, root)
+    for k in range(count):
+        own = at(scores, EACH * k * _CHUNK)
+        s0 = s1 = s2 = s3 = s4 = splat(0.0)
+        for i in range(0, length, LANES):
+            r, z = load(own, i) * load(sums, i), load(own, _CHUNK + i)
+            a, zz = r * load(tops, i), z * z
+            s0, s1, s2, s3, s4 = s0 + a, s1 + a * z, s2 + a * zz, s3 + a * z * zz, s4 + a * zz * zz
+            store(own, i, r)
+            store(own, _CHUNK + i, r * z)
+            store(own, 2 * _CHUNK + i, r * zz - r)
+        for power, lanes in enumerate((s0, s1, s2, s3, s4)):
+            found[SUMS + POWERS * k + power] += total(lanes)
+    for row in range(EACH * count):
+        for k in range(row // EACH + 1):
+            own, other = at(scores, row * _CHUNK), at(scores, EACH * k * _CHUNK)
+            s0 = s1 = s2 = splat(0.0)
+            for i in range(0, length, LANES):
+                score = load(own, i)
+                s0, s1, s2 = (
+                    s0 + score * load(other, i),
+                    s1 + score * load(other, _CHUNK + i),
+                    s2 + score * load(other, 2 * _CHUNK + i),
+                )
+            for unknown, lanes in enumerate((s0, s1, s2)):
+                found[entry(row, EACH * k + unknown)] += total(lanes)
+    return total(log_density)
+
+
+@helper
+def _add_pile(normals: Pointer, rows: float, limit: float, side: int, found: Pointer) -> float:
+    """A censored row scores what it would on average."""
+    count, tails, scores = int(normals[COUNT]), stack(_TAILS), stack(UNKNOWNS)
+    share = 0.0
+    for k in range(count):
+        tail = beyond((limit - normals[MEANS + k]) / normals[STDS + k], side)
+        for power in range(POWERS):
+            tails[POWERS * k + power] = tail[power] if power else 1.0
+        scores[EACH * k] = normals[WEIGHTS + k] * math.exp(tail[0])
+        share += scores[EACH * k]
+    for k in range(count):
+        r, own = scores[EACH * k] / share, at(tails, POWERS * k)
+        scores[EACH * k], scores[EACH * k + 1], scores[EACH * k + 2] = r, r * own[1], r * own[2] - r
+        for power in range(POWERS):
+            found[SUMS + POWERS * k + power] += rows * r * own[power]
+    for i in range(EACH * count):
+        for j in range(i + 1):
+            found[entry(i, j)] += rows * scores[i] * scores[j]
+    return rows * math.log(share)
+
+
+@helper
+def differentiate(
+    normals: Pointer, points: Pointer, length: int, piles: Piles, found: Pointer
+) -> float:
+    """Fill in the `DERIVATIVES`, for weights that add up to 1. Returns the log-likelihood."""
+    count, log_likelihood, n = int(normals[COUNT]), 0.0, 0.0
+    for i in range(0, entry(EACH * count, 0), LANES):
+        store(found, i, splat(0.0))
+    for i in range(SUMS, DERIVATIVES, LANES):
+        store(found, i, splat(0.0))
+    for i in range(0, length, _CHUNK):
+        chunk = min(_CHUNK, length - i)
+        log_likelihood += _add_chunk(normals, at(points, i), at(points, length + i), chunk, found)
+    for rows, limit, side in ((piles.below, piles.low, -1), (piles.above, piles.high, 1)):
+        log_likelihood += _add_pile(normals, rows, limit, side, found) if rows else 0.0
+    for k in range(count):
+        n += found[SUMS + POWERS * k]
+    for k in range(count):
+        s, (a, m, d) = (
+            at(found, SUMS + POWERS * k),
+            (EACH * k, EACH * k + OF_MEAN, EACH * k + OF_STD),
+        )
+        expected = n * normals[WEIGHTS + k]
+        found[GRADIENT + a], found[GRADIENT + m], found[GRADIENT + d] = (
+            s[0] - expected,
+            s[1],
+            s[2] - s[0],
+        )
+        # Less the second derivatives of the component's own density, over that density.
+        found[entry(a, a)] -= s[0] - expected
+        found[entry(m, a)] -= s[1]
+        found[entry(d, a)] -= s[2] - s[0]
+        found[entry(m, m)] -= s[2] - s[0]
+        found[entry(d, m)] -= s[3] - 3 * s[1]
+        found[entry(d, d)] -= s[4] - 4 * s[2] + s[0]
+    return log_likelihood

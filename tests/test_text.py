@@ -1,0 +1,192 @@
+"""Text files as people and spreadsheets save them, in and out."""
+
+import datetime as dt
+import gzip
+import json
+import os
+import threading
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.feather as feather
+import pytest
+
+import batchmix as bm
+
+from .support import assert_same, command, grouped
+
+CLEAN = "day,k,v\n" + "".join(
+    f"2026-01-{12 + i % 2},{'aé'[i % 3 > 0]},{i % 7 + 0.5}\n" for i in range(60)
+)
+
+
+def fit(folder, content, name="rows.csv", by=("day", "k"), **options):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return bm.fit(folder / name, "v", by, **options)
+
+
+def redated(layout):
+    return CLEAN.replace("2026-01-12", dt.date(2026, 1, 12).strftime(layout)).replace(
+        "2026-01-13", dt.date(2026, 1, 13).strftime(layout)
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", "\t"), {"name": "rows.tsv"}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\n\n") + ",,\n", {}),
+        ("\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()), {}),
+        (gzip.compress(CLEAN.encode()), {"name": "rows [1].csv.gz"}),
+        (redated("%d/%m/%Y"), {}),
+        (redated("%m/%d/%Y"), {}),
+        (redated("%d.%m.%Y"), {}),
+        (redated("%d %b %Y"), {"date_format": "%d %b %Y"}),
+        (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+        ("Readings,,\n,,\n" + CLEAN, {"skip_lines": 2}),
+        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    ],
+    ids=lambda given: repr(given)[:30],
+)
+def test_each_way_of_saving_gives_the_clean_result(tmp_path, content, options):
+    expected = fit(tmp_path, CLEAN, "clean.csv")
+    assert expected.schema.types[:2] == [pa.date32(), pa.string()]
+    assert_same(fit(tmp_path, content, **options), expected, 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "\n2026-01-12,a,oops\n", r"rows\.csv, line 63: 'v' holds 'oops'"),
+        (CLEAN.replace(",", ";").replace(".", ","), "--decimal ,"),
+        ("Readings,,\n" + CLEAN, "--skip-lines"),
+        (CLEAN.encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN + "2026-01-12,a,1,2\n", "Line: 62"),
+        ("day,k,v\n01/02/2026,a,1\n03/02/2026,a,1\n", "--date-format"),
+        ("day,k,v,v\n1,2,3,4\n", "several columns named 'v'"),
+        ("", "no column"),
+    ],
+    ids=lambda given: repr(given)[-30:],
+)
+def test_anything_else_names_its_cause(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        fit(tmp_path, content)
+
+
+def test_what_comes_late_is_read_like_what_comes_early(tmp_path):
+    early = "k,v\n" + "7,1\n10,2\n" * 30_000
+    assert fit(tmp_path, early + "NA,NA\n7,\n", by="k").select(
+        ["k", "n", "n_missing"]
+    ).to_pydict() == {"k": [7, 10, None], "n": [30_000, 30_000, 0], "n_missing": [1, 0, 1]}
+    late = '007,1\n"a,b",1\n A,1\nA,1\na,1\nNA,1\n#,1\n'
+    assert fit(tmp_path, early + late, by="k")["k"].to_pylist() == [
+        " A",
+        "#",
+        "007",
+        "10",
+        "7",
+        "A",
+        "NA",
+        "a",
+        "a,b",
+    ]
+
+
+def test_json_lines_arrow_files_partitions_and_filters(random, tmp_path):
+    table = grouped(random)
+    expected = bm.fit(table, "v", "k", filter=[("k", ">", 0)])
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, table.to_pylist())))
+    feather.write_feather(table, tmp_path / "a.arrow")
+    with pa.ipc.new_stream(tmp_path / "a.arrows", table.schema) as stream:
+        stream.write(table)
+    for key, rows in table.to_pandas().groupby("k"):
+        (tmp_path / "parts" / f"k={key}").mkdir(parents=True)
+        rows[["v"]].to_csv(tmp_path / "parts" / f"k={key}" / "a.csv", index=False)
+    for name in "a.jsonl", "a.arrow", "a.arrows", "parts":
+        for given in [("k", ">", 0)], pa.compute.field("k") > 0:
+            assert_same(bm.fit(tmp_path / name, "v", "k", filter=given), expected)
+    with pytest.raises(ValueError, match=r"line 3: 'v' holds 'x'"):
+        fit(tmp_path, '{"v": 1}\n\n{"v": "x"}\n', "b.jsonl", None)
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv.gz", "jsonl"])
+def test_fits_and_summaries_survive_as_text(random, tmp_path, ending):
+    keys = pa.array(["=cmd|' /C calc'!A0", "'=1", "", None, "-5"])
+    rows = grouped(random, (40, 300, 3000, 50, 150))
+    times = pa.array(
+        [dt.datetime(2026, 10, 25, h, tzinfo=dt.UTC) for h in range(5)],
+        pa.timestamp("us", "Europe/Paris"),
+    )
+    rows = pa.table({"k": keys.take(rows["k"]), "t": times.take(rows["k"]), "v": rows["v"]})
+    feather.write_feather(rows, tmp_path / "rows.arrow")
+    for name in "fit", "summarize":
+        command(
+            name,
+            "rows.arrow",
+            "--value=v",
+            "--by=k",
+            "--by=t",
+            f"-o{name}.{ending}",
+            cwd=tmp_path,
+            check=True,
+        )
+    expected = bm.fit(rows, "v", ["k", "t"])
+    assert bm.fit_summaries(tmp_path / f"summarize.{ending}").cast(expected.schema) == expected
+    assert_same(
+        bm.predict(rows, tmp_path / f"fit.{ending}", "v", ["k", "t"]),
+        bm.predict(rows, expected, "v", ["k", "t"]),
+        0,
+    )
+    if ending == "csv":
+        assert "\n\"'=cmd" in (tmp_path / "fit.csv").read_text()
+
+
+def test_a_screen_through_pipes(random):
+    apart = np.repeat([0, 8, 4, 6], 400) * np.tile([0, 1], 800)
+    rows = "k,v\n" + "".join(
+        f"{k},{v}\n" for k, v in zip(np.repeat([*"abcd"], 400), random.normal(apart), strict=True)
+    )
+    line = "fit", "-", "--value=v", "--by=k", "--having=populations >= 2", "--sort=-valley_depth"
+    result = command(*line, "--top=2", "-o", "-", input=rows, check=True)
+    assert [row[:3] for row in result.stdout.splitlines()] == ['"k"', '"b"', '"d"']
+    assert "2 ok" in result.stderr
+
+
+def test_only_a_regular_file_is_replaced(tmp_path):
+    (tmp_path / "rows.csv").write_text(CLEAN)
+    (log := tmp_path / "my.log").write_text("earlier\n")
+    line = [*"fit rows.csv --value v -o".split()]
+    with log.open("a") as appended:
+        command(*line, "/dev/stdout", cwd=tmp_path, stdout=appended, check=True)
+    assert log.read_text().startswith('earlier\n"n",')
+
+    os.mkfifo(pipe := tmp_path / "pipe.jsonl")
+    lines = []
+    (
+        reader := threading.Thread(
+            target=lambda: lines.extend(pipe.read_text().splitlines()), daemon=True
+        )
+    ).start()
+    command(*line, pipe, cwd=tmp_path, check=True)
+    reader.join()
+    assert pipe.is_fifo()
+    assert json.loads(*lines)["n"] == 60
+
+    shown = command(
+        *line,
+        "new/folder/fits.csv",
+        "--by=k",
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+    )
+    assert (shown.returncode, (tmp_path / "new/folder/fits.csv").exists()) == (0, True)
+    assert (
+        "\\xe9"
+        in command(
+            *line[:-1], "--by=k", cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+        ).stdout
+    )
