@@ -1,7 +1,7 @@
 """The calls that take tables. Each checks its arguments and hands over to its data's backend."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, Unpack, overload
 
 import pyarrow as pa
 
@@ -26,7 +26,9 @@ from .tasks.summaries import FitSummaries, SummarizeRows
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+    from distributed import Client
     from matplotlib.figure import Figure
+    from pyspark.sql import SparkSession
 
 
 class _Frame(Protocol):
@@ -47,6 +49,7 @@ class _Annotated(Protocol):
     def n_obs(self) -> int: ...
 
 
+_Cluster: TypeAlias = "SparkSession | Client"
 Frame = TypeVar("Frame", bound=_Frame)
 Annotated = TypeVar("Annotated", bound=_Annotated)
 
@@ -72,6 +75,15 @@ def fit(
 def fit(
     data: object, value: Names, by: Names | None = None, **options: Unpack[FitOptions]
 ) -> pa.Table: ...
+@overload
+def fit(
+    data: object,
+    value: Names,
+    by: Names | None = None,
+    *,
+    cluster: _Cluster,
+    **options: Unpack[FitOptions],
+) -> Any: ...
 @takes(FitOptions)
 def fit(
     data: Any,
@@ -79,6 +91,7 @@ def fit(
     by: Names | None = None,
     *,
     layer: str | None = None,
+    cluster: "_Cluster | None" = None,
     **options: Unpack[FitOptions],
 ) -> Any:
     """Say of each group whether it holds two populations, what they are, and where to cut.
@@ -91,6 +104,7 @@ def fit(
             AnnData, the variables to fit; by default, all.
         by: The key column or columns. None makes all rows one group.
         layer: The layer of an AnnData to use in place of `X`.
+        cluster: A Spark session or a Dask client, whose tasks then read the paths themselves.
 
     Returns:
         One row per group: the keys, `status`, the mixture, `threshold` and measures of
@@ -103,7 +117,7 @@ def fit(
         >>> fit(rows, "watts", by="lamp").select(["lamp", "threshold"]).to_pylist()
         [{'lamp': 'hall', 'threshold': 30.0}]
     """
-    inputs, backend = _inputs(data)
+    inputs, backend = _inputs(data, cluster)
     checked = _checked(options, "fit", FitOptions, backend)
     if _is_annotated(data, layer):
         return annotated.fit(data, _variables(value), names_of(by, "by"), layer, checked)
@@ -122,9 +136,23 @@ def summarize(
 def summarize(
     data: object, value: Names, by: Names | None = None, **options: Unpack[SummarizeOptions]
 ) -> pa.Table: ...
+@overload
+def summarize(
+    data: object,
+    value: Names,
+    by: Names | None = None,
+    *,
+    cluster: _Cluster,
+    **options: Unpack[SummarizeOptions],
+) -> Any: ...
 @takes(SummarizeOptions)
 def summarize(
-    data: Any, value: Names, by: Names | None = None, **options: Unpack[SummarizeOptions]
+    data: Any,
+    value: Names,
+    by: Names | None = None,
+    *,
+    cluster: "_Cluster | None" = None,
+    **options: Unpack[SummarizeOptions],
 ) -> Any:
     """Reduce each group to a summary that can be stored, merged with others and fitted later.
 
@@ -132,6 +160,7 @@ def summarize(
         data: As for `fit`.
         value: The numeric column to summarise, or a list of them.
         by: The finest keys that a later fit will need.
+        cluster: A Spark session or a Dask client, whose tasks then read the paths themselves.
 
     Returns:
         One row per group, in a table of the same kind as `fit` gives.
@@ -141,7 +170,7 @@ def summarize(
         >>> summarize(pa.table({"watts": [0, 60, None]}), "watts")["n"].to_pylist()
         [2]
     """
-    inputs, backend = _inputs(data)
+    inputs, backend = _inputs(data, cluster)
     checked = _checked(options, "summarize", SummarizeOptions, backend)
     if is_anndata(data):
         value, obs = value_names(value), frames.pandas_names(data.obs)
@@ -161,9 +190,21 @@ def fit_summaries(
 def fit_summaries(
     summaries: object, by: Names | None = None, **options: Unpack[SummaryFitOptions]
 ) -> pa.Table: ...
+@overload
+def fit_summaries(
+    summaries: object,
+    by: Names | None = None,
+    *,
+    cluster: _Cluster,
+    **options: Unpack[SummaryFitOptions],
+) -> Any: ...
 @takes(SummaryFitOptions)
 def fit_summaries(
-    summaries: Any, by: Names | None = None, **options: Unpack[SummaryFitOptions]
+    summaries: Any,
+    by: Names | None = None,
+    *,
+    cluster: "_Cluster | None" = None,
+    **options: Unpack[SummaryFitOptions],
 ) -> Any:
     """Merge summaries and fit them, without reading the rows again.
 
@@ -172,6 +213,7 @@ def fit_summaries(
     Args:
         summaries: A result of `summarize`, the path of one, or a list of either.
         by: The keys to roll up to. None keeps them all, and `[]` pools everything.
+        cluster: A Spark session or a Dask client, whose tasks then read the paths themselves.
 
     Returns:
         What `fit` would give on the rows.
@@ -182,7 +224,7 @@ def fit_summaries(
         >>> fit_summaries(days)["threshold"].to_pylist()
         [30.0]
     """
-    inputs, backend = _inputs(summaries)
+    inputs, backend = _inputs(summaries, cluster)
     checked = _checked(options, "fit_summaries", SummaryFitOptions, backend)
     keys = None if by is None else names_of(by, "by")
     return backend.aggregate(inputs, FitSummaries(keys, checked, dict(options)))
@@ -232,6 +274,18 @@ def predict(
     include: Names = (),
     **options: Unpack[PredictOptions],
 ) -> pa.Table: ...
+@overload
+def predict(
+    data: object,
+    fits: Any,
+    value: Names,
+    by: Names | None = None,
+    *,
+    fallback: Any = None,
+    include: Names = (),
+    cluster: _Cluster,
+    **options: Unpack[PredictOptions],
+) -> Any: ...
 @takes(PredictOptions)
 def predict(
     data: Any,
@@ -242,6 +296,7 @@ def predict(
     fallback: Any = None,
     include: Names = (),
     layer: str | None = None,
+    cluster: "_Cluster | None" = None,
     **options: Unpack[PredictOptions],
 ) -> Any:
     """Label each row as low or high, by its group's fit.
@@ -254,6 +309,7 @@ def predict(
         fallback: A fit on fewer of the keys, used where a group has no threshold.
         include: Columns of `fits` to copy to each row, such as `status`.
         layer: The layer of an AnnData to use in place of `X`.
+        cluster: A Spark session or a Dask client, whose tasks then read the paths themselves.
 
     Returns:
         The rows of `data`, in order, with `p_high` and `is_high`. Both are null without a cut.
@@ -265,7 +321,7 @@ def predict(
         >>> predict(pa.table({"watts": [2, 55]}), fits, "watts")["is_high"].to_pylist()
         [False, True]
     """
-    backend = backend_for(data)
+    backend = backend_for(data, cluster)
     checked = _checked(options, "predict", PredictOptions, backend)
     if _is_annotated(data, layer):
         if include:
@@ -323,12 +379,11 @@ def _variables(value: Names | None) -> tuple[str, ...] | None:
     return None if value is None else value_names(value)
 
 
-def _inputs(data: Any) -> tuple[list[Any], Backend]:
+def _inputs(data: Any, cluster: Any) -> tuple[list[Any], Backend]:
     inputs = list(data) if isinstance(data, list | tuple) and data else [data]
-    backend = backend_for(inputs[0])
-    if any(backend_for(other) is not backend for other in inputs):
+    if len({backend_for(one) for one in inputs}) > 1:
         raise TypeError("a list of inputs must be all local, all on Spark or all on Dask")
-    return inputs, backend
+    return inputs, backend_for(inputs[0], cluster)
 
 
 def _checked(given: Mapping[str, Any], call: str, keywords: type, backend: Backend) -> Options:

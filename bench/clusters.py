@@ -23,7 +23,7 @@ from .tables import POWER_SUMS
 ROWS, GROUPS, PEER_GROUPS = 10_000_000, 50_000, 2000
 
 
-def _spark(folder: str) -> Iterator[tuple[object, ...]]:
+def _session() -> SparkSession:
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     settings = {
         "driver.memory": "4g",
@@ -31,11 +31,31 @@ def _spark(folder: str) -> Iterator[tuple[object, ...]]:
         "ui.enabled": "false",
         "ui.showConsoleProgress": "false",
     }
-    spark = (
-        SparkSession.builder.master("local[*]")
-        .config(map={f"spark.{k}": v for k, v in settings.items()})
-        .getOrCreate()
-    )
+    builder = SparkSession.builder.master("local[*]")
+    return builder.config(map={f"spark.{k}": v for k, v in settings.items()}).getOrCreate()
+
+
+def run(frame: DataFrame) -> None:
+    frame.write.format("noop").mode("overwrite").save()
+
+
+def _power_sums(spark: SparkSession, folder: str) -> None:
+    query = f"SELECT k, count(v), {POWER_SUMS} FROM {{rows}} GROUP BY k"
+    run(spark.sql(query, rows=spark.read.parquet(folder)))
+
+
+def _reading(spark: SparkSession, bench: Bench, rows: int, groups: int) -> tuple[object, ...]:
+    folder = bench.dataset(rows, groups)
+
+    def fit() -> DataFrame:
+        return bm.fit(folder, "v", "k", cluster=spark)
+
+    agree(fit().toArrow().sort_by("k")["threshold"], bm.fit(folder, "v", "k")["threshold"])
+    ours, sums = race(lambda: run(fit()), lambda: _power_sums(spark, folder), rounds=4)
+    return rows, groups, ours, sums, ours / sums
+
+
+def _spark(spark: SparkSession, folder: str) -> Iterator[tuple[object, ...]]:
     rows = spark.read.parquet(folder).select("k", "v")
 
     def count(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -49,18 +69,13 @@ def _spark(folder: str) -> Iterator[tuple[object, ...]]:
     def mean(values: pd.Series) -> float:
         return float(values.mean())
 
-    def run(frame: DataFrame) -> None:
-        frame.write.format("noop").mode("overwrite").save()
-
     aggregated = rows.groupBy("k").agg(bm.spark.mixture("v").alias("fit"))
     for frame in bm.fit(rows, "v", "k"), aggregated.select("k", "fit.*"):
         agree(frame.toArrow().sort_by("k")["threshold"], bm.fit(folder, "v", "k")["threshold"])
     fit, counting, sums, looped, udf, mean_udf = race(
         lambda: run(bm.fit(rows, "v", "k")),
         lambda: run(rows.mapInArrow(count, "rows long")),
-        lambda: run(
-            spark.sql(f"SELECT k, count(v), {POWER_SUMS} FROM {{rows}} GROUP BY k", rows=rows)
-        ),
+        lambda: _power_sums(spark, folder),
         lambda: run(
             rows.where(sql.col("k") < PEER_GROUPS).groupBy("k").applyInPandas(peer, "mean double")
         ),
@@ -68,7 +83,6 @@ def _spark(folder: str) -> Iterator[tuple[object, ...]]:
         lambda: run(rows.groupBy("k").agg(sql.pandas_udf(mean, "double")("v"))),
         rounds=3,
     )
-    spark.stop()
     looped *= GROUPS / PEER_GROUPS
     yield "`fit` on Spark", fit, "`mapInArrow` that counts rows", counting, fit / counting
     yield "`fit` on Spark", fit, "Spark's GROUP BY of power sums", sums, fit / sums
@@ -82,14 +96,14 @@ def _spark(folder: str) -> Iterator[tuple[object, ...]]:
     yield "`spark.mixture`", udf, "a grouped pandas UDF of the mean", mean_udf, udf / mean_udf
 
 
-def _rows(folder: str) -> Iterator[tuple[object, ...]]:
+def _rows(spark: SparkSession, folder: str) -> Iterator[tuple[object, ...]]:
     def on_dask() -> pd.DataFrame:
         return bm.fit(dd.read_parquet(folder), "v", "k").compute()
 
     agree(on_dask().sort_values("k")["threshold"], bm.fit(folder, "v", "k")["threshold"])
     dask, local = race(on_dask, lambda: bm.fit(folder, "v", "k"))
     yield "`fit` on Dask, threads", dask, "the local `fit`", local, dask / local
-    yield from _spark(folder)
+    yield from _spark(spark, folder)
 
 
 def _task_costs(rows_per_group: int, method: MethodName) -> tuple[object, ...]:
@@ -115,11 +129,21 @@ def _task_costs(rows_per_group: int, method: MethodName) -> tuple[object, ...]:
 
 
 def main(bench: Bench) -> None:
-    report(
-        "Spark and Dask",
-        ("10 million rows, 50,000 groups", "s", "Beside", "s", "Ratio"),
-        _rows(bench.dataset(ROWS, GROUPS)),
-    )
+    with _session() as spark:
+        report(
+            "`fit` with `cluster=`, on Spark",
+            ("Rows", "Groups", "s", "Spark's GROUP BY of power sums, s", "Ratio"),
+            (
+                _reading(spark, bench, rows, groups)
+                for rows in (20_000_000, 100_000_000)
+                for groups in (1000, 20_000)
+            ),
+        )
+        report(
+            "Spark and Dask",
+            ("10 million rows, 50,000 groups", "s", "Beside", "s", "Ratio"),
+            _rows(spark, bench.dataset(ROWS, GROUPS)),
+        )
     columns = (
         "Method",
         "Rows per group in a task",
@@ -130,5 +154,5 @@ def main(bench: Bench) -> None:
     report(
         "Costs of one task",
         columns,
-        (_task_costs(n, m) for m in ("likelihood", "moments") for n in (10, 200, 10_000)),
+        (_task_costs(n, m) for m in ("robust", "moments") for n in (10, 200, 10_000)),
     )

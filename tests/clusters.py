@@ -6,8 +6,11 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
 
-from .support import assert_same, grouped
+import batchmix as bm
+
+from .support import assert_same, grouped, mixture
 
 AUTUMN_NIGHT = [dt.datetime(2026, 10, 25, hour, 30, tzinfo=dt.UTC) for hour in range(4)]
 KEYS = {
@@ -67,3 +70,35 @@ def write_keyed(folder, name):
     )
     pq.write_to_dataset(table, folder / "rows", ["k"] * ("partitions" in name), **options)
     return str(folder / "rows")
+
+
+def check_reading(cluster, computed, folder):
+    """Every call with `cluster=` against the local one. One group needs a second read."""
+    random = np.random.default_rng(0)
+    narrow = mixture(random, 200_000, 0.3, (100, 103), (1e-3, 1))
+    keys = np.concatenate([np.full(len(narrow), 2**60), random.integers(0, 40, 20_000)])
+    values = np.concatenate([narrow, mixture(random, 20_000)])
+    order = random.permutation(len(keys))
+    table = pa.table({"k": pa.array(keys, mask=keys == 3), "v": values}).take(order)
+    table = table.append_column("day", [np.arange(len(keys)) % 3])
+    pq.write_to_dataset(table, folder / "rows", ["day"], row_group_size=20_000)
+    rows, options = str(folder / "rows"), {"filter": [("day", ">", 0)]}
+
+    fits, expected = (bm.fit(rows, "v", "k", cluster=c, **options) for c in (cluster, None))
+    once = bm.fit_summaries(bm.summarize(rows, "v", "k", **options))
+    assert [t["status"][-2].as_py() for t in (expected, once)] == ["ok", "approximate"]
+    assert_same_unsorted(computed(fits), expected, ["k"])
+
+    labels = computed(bm.predict(rows, fits, "v", "k", cluster=cluster))
+    assert_same_unsorted(labels, bm.predict(rows, expected, "v", "k").sort_by("v"), ["v"])
+
+    stored = str(folder / "summaries.parquet")
+    pq.write_table(computed(bm.summarize(rows, "v", "k", cluster=cluster, **options)), stored)
+    assert_same_unsorted(computed(bm.fit_summaries(stored, cluster=cluster)), once, ["k"])
+
+    nothing = computed(bm.fit(rows, "v", filter=[("day", ">", 5)], cluster=cluster))
+    assert nothing["n"].to_pylist() == [0]
+
+    csv.write_csv(table[:5000], text := folder / "rows.csv")
+    found = computed(bm.fit(text, "v", "day", components=2, cluster=cluster))
+    assert_same_unsorted(found, bm.fit(text, "v", "day", components=2), ["day", "component"])

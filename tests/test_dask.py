@@ -10,7 +10,7 @@ import pytest
 
 import batchmix as bm
 
-from .clusters import KEYS, MIXED_KEYS, assert_same_unsorted, awkward_table
+from .clusters import KEYS, MIXED_KEYS, assert_same_unsorted, awkward_table, check_reading
 from .support import assert_same
 
 ARGUMENTS = "a.value", "a.key"
@@ -179,3 +179,22 @@ def test_summaries_meet_by_the_local_rules():
         bm.fit_summaries(
             summaries([1], transform="log") + summaries([2], transform="asinh")
         ).compute()
+
+
+def test_tasks_read_the_files(client, tmp_path):
+    check_reading(client, lambda frame: computed(frame, scheduler=client), tmp_path)
+
+
+def test_held_fits_are_read_again_when_their_worker_is_lost(tmp_path):
+    pq.write_table(awkward_table(), path := tmp_path / "rows.parquet", row_group_size=500)
+    with local_cluster() as cluster, distributed.Client(cluster) as client:
+        fits = bm.fit(path, *ARGUMENTS, cluster=client)
+        client.restart_workers([address for address, held in client.has_what().items() if held][:1])
+        assert_same_unsorted(computed(fits), bm.fit(path, *ARGUMENTS))
+
+
+def test_a_cluster_reads_only_paths(client, tmp_path):
+    with pytest.raises(TypeError, match="data must be paths, not Table"):
+        bm.fit(awkward_table(), *ARGUMENTS, cluster=client)
+    with pytest.raises(TypeError, match="a Spark session or a Dask client, not str"):
+        bm.fit(tmp_path, *ARGUMENTS, cluster="spark")

@@ -1,6 +1,7 @@
 """Against a real local Spark and a real local Spark Connect server."""
 
 import datetime as dt
+import gc
 import os
 import shutil
 import socket
@@ -16,7 +17,14 @@ from pyspark.sql import functions as sql
 
 import batchmix as bm
 
-from .clusters import KEYS, MIXED_KEYS, assert_same_unsorted, awkward_table, write_keyed
+from .clusters import (
+    KEYS,
+    MIXED_KEYS,
+    assert_same_unsorted,
+    awkward_table,
+    check_reading,
+    write_keyed,
+)
 from .manual import ROOT, run_examples
 from .support import assert_same
 
@@ -291,3 +299,19 @@ def test_a_daily_fit_with_components(spark, tmp_path):
             np.testing.assert_allclose([row["mean"] for row in found], labels["mean"], rtol=1e-5)
     (each,) = frame.agg(bm.spark.mixture("v", components=3)).first()
     assert [round(row["mean"]) for row in each] == [0, 8, 16]
+
+
+def test_tasks_read_the_files(spark, tmp_path):
+    check_reading(spark, lambda frame: frame.toArrow(), tmp_path)
+
+
+@pytest.mark.parametrize("spark", ["classic"], indirect=True)
+def test_held_fits_are_let_go_with_their_frame(spark, tmp_path):
+    pq.write_table(awkward_table(), path := tmp_path / "rows.parquet", row_group_size=500)
+    held = spark.sparkContext._jsc.getPersistentRDDs
+    fits = bm.fit(path, *ARGUMENTS, cluster=spark)
+    derived, count = fits.where("n >= 0"), len(held())
+    del fits
+    gc.collect()
+    assert len(held()) < count
+    assert_same_unsorted(derived.toArrow(), bm.fit(path, *ARGUMENTS))

@@ -22,7 +22,7 @@ from . import Backend, local, to_frames
 _INPUTS_PER_OUTPUT, _LEAST_OUTPUTS = 8, 4
 # Without a default client Dask would shuffle by appending to files, and a task that is run again
 # after a worker is lost would then count its rows twice.
-_SHUFFLE = {"shuffle_method": "tasks", "ignore_index": True}
+SHUFFLE = {"shuffle_method": "tasks", "ignore_index": True}
 
 
 class Dask:
@@ -45,7 +45,7 @@ class Dask:
             )
             for one, names in zip(inputs, columns, strict=True)
         ]
-        together = dd.concat(sent).shuffle("destination", npartitions=outputs, **_SHUFFLE)
+        together = dd.concat(sent).shuffle("destination", npartitions=outputs, **SHUFFLE)
         result = _Result(job.schema, inputs, to_frames.key_names(job))
         return together.map_partitions(
             _receive, plan, schema, result, meta=result.meta, clear_divisions=True
@@ -117,9 +117,12 @@ def _parcel_frame(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pd.Da
     """Parcels, and beside each the types that its partition turned out to have."""
     table = pa.Table.from_batches(batches, shuffle.PARCELS)
     types = pa.repeat(pa.scalar(schema.serialize().to_pybytes(), pa.large_binary()), len(table))
-    # As objects, Dask would turn the bytes into text.
-    as_bytes = {pa.large_binary(): pd.ArrowDtype(pa.large_binary())}
-    return table.append_column("types", types).to_pandas(types_mapper=as_bytes.get)
+    return with_bytes(table.append_column("types", types))
+
+
+def with_bytes(table: pa.Table) -> pd.DataFrame:
+    """As objects, Dask would turn the bytes into text."""
+    return table.to_pandas(types_mapper={pa.large_binary(): pd.ArrowDtype(pa.large_binary())}.get)
 
 
 def _send(

@@ -46,8 +46,7 @@ def labelled(
     data: Any, labeller: Labeller, request: Request, options: Options
 ) -> Generator[pa.Table, None, None]:
     """The rows with their labels."""
-    numbers = [name for name in request.values if name not in request.by]
-    source = open_source(data, Selection(request.columns, options, numbers, others=True))
+    source = open_source(data, request.selection(options))
     yield from labeller.stream(source, source.schema.names, options, with_rows=True)
     labeller.warn_if_nothing_matched()
 

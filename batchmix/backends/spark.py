@@ -9,12 +9,13 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ..engine import shuffle
 from ..engine.job import Job, Plan
+from ..engine.shuffle import Batches
 from ..sources.source import conforming, of_stream, union_schema
 from ..spec.options import Options
 from ..spec.results import named_apart
 from ..tasks.labels.predict import Request
 from . import Backend
-from .spark_frames import Batches, arrow_schema, mapped
+from .spark_frames import arrow_schema, mapped
 from .spark_labels import labelled
 
 

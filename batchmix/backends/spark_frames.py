@@ -1,7 +1,7 @@
 """Between Spark's frames and Arrow batches, by position, so that no name is ever parsed."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -10,10 +10,9 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import StructField, StructType, TimestampType
 
 from ..columnar.arrow import convert_all, decoded_type, is_text
-from ..engine.shuffle import packed, unpacked
+from ..engine.shuffle import Batches, packed, unpacked
 from ..errors import require_columns
 
-Batches = Iterable[pa.RecordBatch]
 _SENT_ROWS = 2**14
 
 
@@ -87,8 +86,8 @@ def frame_of(session: SparkSession, batch: pa.RecordBatch) -> DataFrame:
     parts = [
         packed(batch[start : start + _SENT_ROWS]) for start in range(0, len(batch), _SENT_ROWS)
     ]
+    return mapped(*of_bytes(session, parts), unpacked_items, batch.schema)
 
-    def read(batches: Batches) -> Batches:
-        return (unpacked(item.as_buffer()) for one in batches for item in one[0])
 
-    return mapped(*of_bytes(session, parts), read, batch.schema)
+def unpacked_items(batches: Batches) -> Batches:
+    return (unpacked(item.as_buffer()) for one in batches for item in one[0])

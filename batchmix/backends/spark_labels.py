@@ -16,13 +16,14 @@ from batchmix_kernels.model.method import MAX_COMPONENTS
 
 from ..columnar.arrow import floats_of, from_numpy, one_batch, plain_type, whole
 from ..columnar.time_buckets import floored, is_time
+from ..engine.shuffle import Batches
 from ..sources import frames
 from ..spec.results import COFACTOR, COMPONENT, EVERY, TRANSFORM, VARIABLE
 from ..tasks.labels import lookup
 from ..tasks.labels.predict import Request
 from ..tasks.labels.rules import ComponentRules, Rules, first_labels, kind_of
 from . import to_frames
-from .spark_frames import Batches, arrow_schema, column, frame_of, mapped, spark_schema
+from .spark_frames import arrow_schema, column, frame_of, mapped, spark_schema
 
 
 class _Level:

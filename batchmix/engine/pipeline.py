@@ -3,12 +3,11 @@
 import math
 from collections.abc import Generator, Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from batchmix_kernels.compiler.jit import Floats
 
-from ..columnar.arrow import convert, from_numpy, one_batch
+from ..columnar.arrow import convert
 from ..sources.source import Source
 from ..spec.results import COMPONENT
 from .exchange import Exchange, Span
@@ -16,7 +15,7 @@ from .job import Job
 from .key_types import KeyTypes
 from .resources.notices import Notices
 from .resources.workspace import Workspace
-from .second_read import second_read
+from .second_read import parted, second_read
 from .sorter import Sorter
 from .summarise import summarise
 
@@ -77,14 +76,11 @@ def finished(
 def _unsorted(
     source: Source, exchange: Exchange, job: Job, workspace: Workspace
 ) -> Iterator[pa.Table]:
-    unresolved, all_centres = [], []
+    unsettled = []
     for table, centres in finished(exchange, job, workspace):
         if len(centres) and source.repeatable and job.query:
-            settled = np.isnan(centres)
-            unresolved.append(table.filter(from_numpy(~settled)))
-            all_centres.append(centres[~settled])
-            table = table.filter(from_numpy(settled))
+            table, rest = parted(table, centres)
+            unsettled.append(rest)
         yield table
-    if unresolved:
-        first = one_batch(pa.concat_tables(unresolved))
-        yield second_read(source, job, first, np.concatenate(all_centres), workspace)
+    if unsettled:
+        yield second_read(source, job, pa.concat_batches(unsettled), workspace)

@@ -41,9 +41,22 @@ class _CentredInput:
                 )
 
 
-def centred_job(job: Job, first: pa.RecordBatch, centres: Floats) -> Job:
+def parted(fits: pa.Table, centres: Floats) -> tuple[pa.Table, pa.RecordBatch]:
+    """The settled fits; and the unsettled, with a last column of where to centre their sketches."""
+    settled = np.isnan(centres)
+    unsettled = fits.append_column("", from_numpy(centres)).filter(from_numpy(~settled))
+    return fits.filter(from_numpy(settled)), one_batch(unsettled)
+
+
+def _fits_and_centres(unsettled: pa.RecordBatch) -> tuple[pa.RecordBatch, Floats]:
+    last = unsettled.num_columns - 1
+    return unsettled.remove_column(last), floats_of(unsettled.column(last))
+
+
+def centred_job(job: Job, unsettled: pa.RecordBatch) -> Job:
     """Sketches the groups of some first fits again, each centred on its narrow component."""
     assert job.query
+    first, centres = _fits_and_centres(unsettled)
     index = KeyIndex(job.held_keys)
     ids = index.add([*map(whole, first.columns[: len(job.keys)])] or [pa.nulls(1)])
     given = _CentredInput(job.query, index, np.argsort(ids).astype(np.int32), centres)
@@ -51,10 +64,10 @@ def centred_job(job: Job, first: pa.RecordBatch, centres: Floats) -> Job:
 
 
 def refitted(
-    exchange: Exchange, job: Job, first: pa.RecordBatch, centres: Floats, workspace: Workspace
+    exchange: Exchange, job: Job, unsettled: pa.RecordBatch, workspace: Workspace
 ) -> pa.Table:
     """From the summaries of a `centred_job`."""
-    fitter = job.output
+    fitter, (first, centres) = job.output, _fits_and_centres(unsettled)
     assert isinstance(fitter, Fitter)
 
     def finish(span: Span) -> pa.Table:
@@ -67,18 +80,18 @@ def refitted(
 
     tables = list(workspace.workers.map(finish, exchange.spans()))
     if sum(map(len, tables)) != len(first):
-        raise _changed()
+        raise changed_data()
     return pa.concat_tables(tables)
 
 
 def second_read(
-    source: Source, job: Job, first: pa.RecordBatch, centres: Floats, workspace: Workspace
+    source: Source, job: Job, unsettled: pa.RecordBatch, workspace: Workspace
 ) -> pa.Table:
-    exchange = summarise(source, centred_job(job, first, centres), workspace)
-    return refitted(exchange, job, first, centres, workspace)
+    exchange = summarise(source, centred_job(job, unsettled), workspace)
+    return refitted(exchange, job, unsettled, workspace)
 
 
-def _changed() -> ValueError:
+def changed_data() -> ValueError:
     return ValueError(
         "the data had to be read a second time, and gave other rows; if it is still being written, "
         "or can be read only once, pass a finished copy"
@@ -92,4 +105,4 @@ def _require_same_rows(first: pa.RecordBatch, second: pa.RecordBatch) -> None:
     )
     tolerance = 1e-7 * std + 1e-13 * abs(mean)
     if (again[0] != n).any() or (abs(again[1:] - [mean, std]) > tolerance).any():
-        raise _changed()
+        raise changed_data()

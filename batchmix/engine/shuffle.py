@@ -3,6 +3,7 @@
 A summary travels as a parcel of bytes, so keys never meet the cluster's types or its hashing.
 """
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
@@ -10,17 +11,20 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from batchmix_kernels.compiler.jit import Floats
+
 from ..columnar.keys import BUCKETS, buckets_of
 from ..sources.source import Source
 from ..spec.options import Options
 from .exchange import Exchange
-from .job import Plan, job_for
+from .job import Job, Plan, job_for
 from .pipeline import finished, with_key_types
 from .resources.notices import Notices
 from .resources.workspace import Workspace
 from .summarise import summaries
 from .summary import Summary
 
+Batches = Iterable[pa.RecordBatch]
 PARCELS = pa.schema(
     [("destination", pa.int32()), ("settings", pa.large_binary()), ("parcel", pa.large_binary())]
 )
@@ -71,25 +75,42 @@ def send(plan: Plan, source: Source, destinations: int) -> Iterator[pa.RecordBat
             yield pa.record_batch([used, [found] * len(used), parcels], schema=PARCELS)
 
 
-def receive(plan: Plan, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Merge and finish all that was sent to some destinations, from data with this schema."""
+@contextlib.contextmanager
+def gathered(
+    plan: Plan, schema: pa.Schema, batches: Batches
+) -> Iterator[tuple[Exchange, Job, Workspace]]:
+    """All that was sent to some destinations, from data with this schema."""
     rows = (
         row for batch in batches for row in zip(batch["settings"], batch["parcel"], strict=True)
     )
-    if (first := next(rows, None)) is None:
-        return
-    agreed = first[0].as_py()
+    first = list(itertools.islice(rows, 1))
+    agreed = first[0][0].as_py() if first else b""
     job = plan.job(schema, unpacked(agreed) if agreed else None)
     with Workspace(for_tasks(job.options)) as workspace:
-        notices = Notices(job.options)
         exchange = Exchange(job.held_keys, job.options.cell_limit, workspace)
-        for settings, parcel in itertools.chain([first], rows):
+        for settings, parcel in itertools.chain(first, rows):
             if settings.as_py() != agreed:  # Raises unless they mean the same.
                 plan.job(schema, pa.concat_batches([unpacked(agreed), unpacked(settings.as_py())]))
             if len((summary := Summary.from_arrow(unpacked(parcel.as_buffer()))).keys):
                 exchange.put(summary.with_keys(job.held_keys))
-        for table, _ in finished(exchange, job, workspace):
+        yield exchange, job, workspace
+
+
+def first_fits(
+    plan: Plan, schema: pa.Schema, batches: Batches
+) -> Iterator[tuple[pa.Table, Floats]]:
+    """The `gathered` groups, as `pipeline.finished` gives them."""
+    with gathered(plan, schema, batches) as (exchange, job, workspace):
+        notices = Notices(job.options)
+        for table, centres in finished(exchange, job, workspace):
             if job.query:
                 notices.watch(table)
-            yield with_key_types(table, job.schema, len(job.keys))
+            yield table, centres
         notices.give()
+
+
+def receive(plan: Plan, schema: pa.Schema, batches: Batches) -> Iterator[pa.Table]:
+    """The results of some destinations, where rows cannot be read again."""
+    job = plan.job(schema)
+    for table, _ in first_fits(plan, schema, batches):
+        yield with_key_types(table, job.schema, len(job.keys))

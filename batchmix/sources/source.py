@@ -25,6 +25,7 @@ class Selection(NamedTuple):
     others: bool = False  # Whether to read all the other columns too.
     asked: Sequence[str] = ()  # Columns to read if they exist, even from folders above the data.
     separable: Sequence[str] = ()  # Columns that may come a few at a time, each time with the rest.
+    typed: bool = False  # Whether keys in text files need their types before any row is read.
 
     @property
     def filter(self) -> object:

@@ -49,6 +49,25 @@ class Piece(NamedTuple):
     rows: int | None
 
 
+Share = list[tuple[File, dict[int, int | None]]]  # Pieces as they travel: rows by number.
+
+
+def shares(pieces: Sequence[Piece], count: int) -> list[Share]:
+    """At most so many runs of pieces, with about as many rows in each."""
+    ends = list(itertools.accumulate(piece.rows or 1 for piece in pieces))
+    runs: dict[int, list[Piece]] = {}
+    for piece, end in zip(pieces, ends, strict=True):
+        middle = end - (piece.rows or 1) / 2
+        runs.setdefault(int(middle * count / ends[-1]), []).append(piece)
+    return [
+        [
+            (part.file, {piece.number: piece.rows for piece in own})
+            for part, own in itertools.groupby(run, lambda piece: piece.part)
+        ]
+        for run in runs.values()
+    ]
+
+
 @dataclass(frozen=True)
 class Scan:
     """How to read any of the pieces. It can be sent to a cluster's tasks."""
@@ -79,6 +98,15 @@ class Scan:
             untyped=self.untyped,
             spellings=self.spellings,
         )
+
+    def reopened(self, share: Share) -> Source:
+        pieces = []
+        for file, wanted in share:
+            part = _format_of(file)(file, self.selection)
+            if not wanted.items() <= part.pieces(None, self.schema).items():
+                raise ValueError(f"{file.path} changed while it was being read")
+            pieces += [Piece(part, *piece) for piece in wanted.items()]
+        return self.source(pieces)
 
     def _read(self, piece: Piece, schema: pa.Schema, use_threads: bool) -> Reader:
         part, own = piece.part, set(piece.part.schema.names)

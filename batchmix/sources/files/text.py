@@ -46,7 +46,9 @@ class TextPart:
         known = {name: kind for name in types if (kind := self._known_type(name, selection))}
         rest = [name for name in types if name not in known]
         # Rows that are handed on, or tested by an expression, need their types in advance.
-        typed_now = selection.others or isinstance(selection.filter, pc.Expression)
+        typed_now = (
+            selection.others or selection.typed or isinstance(selection.filter, pc.Expression)
+        )
         self._types = (
             types | known | (self._types_by_spelling(rest, selection) if typed_now else {})
         )

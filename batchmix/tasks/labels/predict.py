@@ -16,7 +16,7 @@ from batchmix_kernels.model.method import MAX_COMPONENTS
 from ...columnar.arrow import common_type, convert_all, floats_of, plain_type, require_number
 from ...engine.resources.workspace import Workspace
 from ...errors import require_columns, warn
-from ...sources.source import Source
+from ...sources.source import Selection, Source
 from ...spec.options import Options
 from ...spec.query import Names, names_of, value_names
 from .lookup import Lookup, Spellings, by_variable, has_variables, keys_in, names_today, table_of
@@ -44,6 +44,11 @@ class Request:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys((*self.by, *self.values)))
+
+    def selection(self, options: Options) -> Selection:
+        """Whole rows, to hand on with their labels."""
+        numbers = [name for name in self.values if name not in self.by]
+        return Selection(self.columns, options, numbers, others=True)
 
     def levels(self, *fits: Sequence[str]) -> list[Sequence[str]]:
         """The keys to match on, given the columns of the fits and of any fallback."""
