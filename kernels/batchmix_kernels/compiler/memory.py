@@ -88,6 +88,16 @@ def float_bits(_: Any, number: Any) -> Any:
 
 
 @intrinsic
+def bit_length(_: Any, number: Any) -> Any:
+    """Of an integer that is not negative."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sub(_INT64(64), builder.ctlz(values[0], cgutils.false_bit))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def as_integers(_: Any, pointer: Any) -> Any:
     """The same memory, holding int64."""
 

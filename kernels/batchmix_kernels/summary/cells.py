@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import as_integers, at, copy, float_bits, opaque
+from ..compiler.memory import as_integers, at, bit_length, copy, float_bits, opaque, prefetch
 from ..compiler.simd import LANES, Pointer, lane_bits, lane_numbers, load, splat, store
 from ..grouping.hashing import GOLDEN_RATIO_BITS
 
@@ -23,6 +23,7 @@ _MANTISSA_BITS = 52
 _LARGEST = 1e290
 _SLOTS_PER_CELL = 8
 COARSEST_UNIFORM, COARSEST_RELATIVE = 2047 + _MANTISSA_BITS + 1, 62
+_NEVER = COARSEST_UNIFORM + 1
 
 
 class Cells(NamedTuple):
@@ -61,15 +62,24 @@ def _edge(bits: int, uniform: int, relative: int) -> int:
 
 
 @helper
-def _finest_level(bits: Pointer, size: int, limit: int, level: int, is_uniform: bool) -> int:
+def _joining_levels(bits: Pointer, size: int, uniform: Pointer, relative: Pointer) -> None:
+    """On each grid, the level from which a mean shares a cell with the one before it."""
+    for i in range(1, size):
+        one, other = bits[i - 1] & _MAGNITUDE, bits[i] & _MAGNITUDE
+        unlike, is_across_zero = bit_length(one ^ other), (bits[i - 1] ^ bits[i]) < 0
+        on_uniform = (max(one, other) >> _MANTISSA_BITS) + min(unlike, _MANTISSA_BITS + 1)
+        uniform[i] = _NEVER if is_across_zero else on_uniform
+        relative[i] = _NEVER if is_across_zero | (min(one, other) == 0) else unlike
+
+
+@helper
+def _finest_level(joining: Pointer, size: int, limit: int, level: int, coarsest: int) -> int:
     """The first level, from `level` up, at which one grid has at most `limit` occupied cells."""
-    coarsest = COARSEST_UNIFORM if is_uniform else COARSEST_RELATIVE
     trial = level  # Most often the level stays.
     while level < coarsest:
-        uniform, relative = (trial, 63) if is_uniform else (COARSEST_UNIFORM, trial)
         occupied = 1
         for i in range(1, size):
-            occupied += _edge(bits[i], uniform, relative) != _edge(bits[i - 1], uniform, relative)
+            occupied += joining[i] > trial
         if occupied <= limit:
             coarsest = trial
         else:
@@ -88,14 +98,14 @@ def coarsen(
     cells: Cells, size: int, limit: int, uniform: int, relative: int, scratch: Cells
 ) -> tuple[int, int, int]:
     """Raise the levels as far as the limit demands, and pool. Returns the size and both levels."""
-    bits = as_integers(cells.means)
-    uniform = _finest_level(bits, size, limit, uniform, True)
-    relative = _finest_level(bits, size, limit, relative, False)
     opens, deviations, origins = as_integers(scratch.means), scratch.counts, scratch.squares
+    on_uniform, on_relative = as_integers(deviations), as_integers(origins)
+    _joining_levels(as_integers(cells.means), size, on_uniform, on_relative)
+    uniform = _finest_level(on_uniform, size, limit, uniform, COARSEST_UNIFORM)
+    relative = _finest_level(on_relative, size, limit, relative, COARSEST_RELATIVE)
     for i in range(1, size):
         at_an_end = (i <= EXACT_AT_EACH_END) | (i >= size - EXACT_AT_EACH_END)
-        differs = _edge(bits[i], uniform, relative) != _edge(bits[i - 1], uniform, relative)
-        opens[i] = at_an_end | differs
+        opens[i] = at_an_end | (on_uniform[i] > uniform) | (on_relative[i] > relative)
     opens[0] = 1
 
     # Sum about each cell's first mean. Flags are multiplied in, as no branch could be predicted.
@@ -230,8 +240,12 @@ def absorb(
     weights: Pointer,
     count: int,
     scratch: Pointer,
+    upcoming: Pointer,
 ) -> int:
-    """Add the values that fall in occupied cells, by hashing. Keep the others, and count them."""
+    """Add the values that fall in occupied cells, by hashing. Keep the others, and count them.
+
+    Meanwhile as many `upcoming` values are brought into the cache.
+    """
     low = _ordered(cells.means[min(EXACT_AT_EACH_END, size) - 1])
     high = _ordered(cells.means[max(size - EXACT_AT_EACH_END, 0)])
     slot_bits = 3
@@ -257,6 +271,7 @@ def absorb(
 
     left = 0
     for row in range(count):
+        prefetch(upcoming, row)
         slot = _slot_of(row_keys[row], slot_bits)
         while slots[slot] >= 0 and keys[slots[slot]] != row_keys[row]:
             slot = (slot + 1) & last_slot
@@ -276,5 +291,5 @@ def absorb(
 
 @inlined
 def _slot_of(key: int, slot_bits: int) -> int:
-    mixed = (key ^ (key >> 32)) * GOLDEN_RATIO_BITS
-    return (mixed >> (64 - slot_bits)) & ((1 << slot_bits) - 1)
+    """Edges are evenly spaced, so a bare product spreads them with hardly a collision."""
+    return (key * GOLDEN_RATIO_BITS >> (64 - slot_bits)) & ((1 << slot_bits) - 1)

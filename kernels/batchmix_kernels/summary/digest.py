@@ -215,9 +215,17 @@ def _condense(
                 if count and not stays_exact:
                     add_values(header, rows.means, rows.counts, count)
                 if 0 < size < min(8 * count, _MOST_CELLS_HASHED):
-                    table = at(scratch, _CELL_SETS * room)
+                    table, ahead = at(scratch, _CELL_SETS * room), at(values, next_row)
                     count = absorb(
-                        sketch, size, uniform, relative, rows.means, rows.counts, count, table
+                        sketch,
+                        size,
+                        uniform,
+                        relative,
+                        rows.means,
+                        rows.counts,
+                        count,
+                        table,
+                        ahead,
                     )
                 if count and limit != NO_SKETCH:
                     count = _cells_of(rows, count, weighted, fresh)
