@@ -8,10 +8,12 @@ import threading
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.feather as feather
 import pytest
 
 import batchmix as bm
+from batchmix.sources.files.text_scan import TextScan
 
 from .support import assert_same, command, grouped
 
@@ -190,3 +192,13 @@ def test_only_a_regular_file_is_replaced(tmp_path):
             *line[:-1], "--by=k", cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "ascii"}
         ).stdout
     )
+
+
+def test_a_wide_file_is_parsed_once(tmp_path, monkeypatch):
+    names = [f"v{k}" for k in range(40)]
+    table = pa.table({name: np.arange(30.0) * (k + 1) for k, name in enumerate(names)})
+    pyarrow.csv.write_csv(table, path := tmp_path / "wide.csv")
+    reads, batches = [], TextScan.batches
+    monkeypatch.setattr(TextScan, "batches", lambda *given: reads.append(1) or batches(*given))
+    assert_same(bm.fit(path, names), bm.fit(table, names))
+    assert len(reads) == 1

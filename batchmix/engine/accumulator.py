@@ -8,6 +8,7 @@ import pyarrow as pa
 from batchmix_kernels.compiler.jit import Floats, Ids
 from batchmix_kernels.grouping.ragged import Ragged
 from batchmix_kernels.summary.digest import NO_SKETCH
+from batchmix_kernels.summary.moments import MOMENTS
 from batchmix_kernels.summary.partials import Partials, Rows, merged, of_digests, of_values, shrunk
 from batchmix_kernels.summary.running import RunningMoments
 
@@ -19,7 +20,9 @@ _LEAST_WAITING, _WAITING_PER_GROUP = 2**23, 2**16
 
 
 class Accumulator:
-    def __init__(self, keys: pa.Schema, cell_limit: int) -> None:
+    def __init__(self, keys: pa.Schema, cell_limit: int, *, keeps_rows: bool = False) -> None:
+        """Rows wait as they are if there is a sketch; without one, only with `keeps_rows`."""
+        self._keeps_rows, self._rows_seen = keeps_rows or cell_limit != NO_SKETCH, 0
         self._index, self._cell_limit = KeyIndex(keys), cell_limit
         self._moments = RunningMoments()
         self._parts: list[tuple[Ids, Partials]] = []
@@ -33,18 +36,24 @@ class Accumulator:
     def nbytes(self) -> int:
         return self._index.nbytes + self._moments.nbytes + self._folded_bytes + self._waiting_bytes
 
+    @property
+    def has_tiny_groups(self) -> bool:
+        """Whether the rows so far take less room than their groups' moments."""
+        return self._rows_seen < MOMENTS * len(self)
+
     def add_rows(self, keys: Sequence[pa.Array], values: Floats, weights: Floats) -> None:
+        self._rows_seen += len(values)
         if (offsets := run_offsets(keys)) is not None:
             partials = of_values(Ragged(offsets, values), weights)
             partials = shrunk(partials, NO_SKETCH) if self._cell_limit == NO_SKETCH else partials
             self._add_part(self._index.add(keys, offsets[:-1]), partials)
             return
         ids = self._index.add(keys)
-        if self._cell_limit == NO_SKETCH:
-            self._moments.add(len(self), ids, values, weights)
-        else:
+        if self._keeps_rows:
             self._rows.append(Rows(ids, values, weights))
             self._waiting_bytes += ids.nbytes + values.nbytes + weights.nbytes
+        else:
+            self._moments.add(len(self), ids, values, weights)
 
     def add_partials(self, keys: Sequence[pa.Array], partials: Partials) -> None:
         self._add_part(self._index.add(keys), partials)

@@ -58,7 +58,9 @@ def summaries(
         accumulator.fold_if_due()
         if accumulator.nbytes > budget and len(accumulator):
             full = accumulator.summary(by_bucket=True)
-            accumulator = Accumulator(job.held_keys, job.options.cell_limit)
+            accumulator = Accumulator(
+                job.held_keys, job.options.cell_limit, keeps_rows=accumulator.has_tiny_groups
+            )
             yield full.shrunk(job.options.cell_limit), False
             del full
     if len(accumulator):

@@ -80,9 +80,10 @@ class Scan:
     spellings: Mapping[str, Collection[str]]
 
     def source(self, pieces: Sequence[Piece]) -> Source:
-        # A filter's columns are read with every set, so they cannot be among those set apart.
+        # A filter's columns are read with every set, and a text file would be parsed for each.
         is_apart = not (
-            self.bound and set(self.bound.columns).intersection(self.selection.separable)
+            (self.bound and set(self.bound.columns).intersection(self.selection.separable))
+            or any(isinstance(piece.part, TextPart) for piece in pieces)
         )
         sets = self.selection.column_sets(self.schema.names) if is_apart else [self.schema.names]
         schemas = [pa.schema(map(self.schema.field, names)) for names in sets]

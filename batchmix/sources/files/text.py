@@ -49,9 +49,7 @@ class TextPart:
         typed_now = (
             selection.others or selection.typed or isinstance(selection.filter, pc.Expression)
         )
-        self._types = (
-            types | known | (self._types_by_spelling(rest, selection) if typed_now else {})
-        )
+        self._types = types | known | (self._types_by_spelling(rest) if typed_now else {})
         self.untyped = () if typed_now else rest
         self.schema = pa.schema((name, _TYPES[kind]) for name, kind in self._types.items())
 
@@ -87,20 +85,22 @@ class TextPart:
             )
         return guess if scan.is_json and guess in ("VARCHAR", "DOUBLE", "BOOLEAN") else None
 
-    def _types_by_spelling(self, names: Sequence[str], selection: Selection) -> dict[str, str]:
+    def _types_by_spelling(self, names: Sequence[str]) -> dict[str, str]:
         """By one pass over the file: the first type in which every value prints back unchanged."""
-        kinds = ("BIGINT", "DATE", "DOUBLE")
-        tests = [
-            f"bool_and(CASE WHEN {text} IS NOT NULL THEN {text} "
-            f"IS NOT DISTINCT FROM TRY_CAST({text} AS {kind})::VARCHAR END)"
-            for text in map(_present, names)
-            for kind in kinds
-        ]
-        passed = iter(self._scan.row(f"SELECT {', '.join(tests)} FROM rows") if names else ())
-        found = ([kind for kind in kinds if next(passed)] for _ in names)
-        return {
-            name: (fitting or ["VARCHAR"])[0] for name, fitting in zip(names, found, strict=True)
-        }
+        if not names:
+            return {}
+        text, columns = _present("text"), ", ".join(map(identifier, names))
+        cases = " ".join(
+            f"WHEN bool_and(CASE WHEN {text} IS NOT NULL THEN text "
+            f"IS NOT DISTINCT FROM TRY_CAST(text AS {kind})::VARCHAR END) THEN '{kind}'"
+            for kind in ("BIGINT", "DATE", "DOUBLE")
+        )
+        # As one long column, since thousands of aggregates take minutes to plan.
+        places = f"unnest(range({len(names)})) AS place"
+        cells = f"SELECT unnest([{columns}]) AS text, {places} FROM rows"
+        kinds = f"SELECT place, CASE {cases} ELSE 'VARCHAR' END AS kind FROM ({cells}) GROUP BY 1"
+        (found,) = self._scan.row(f"SELECT list(kind ORDER BY place) FROM ({kinds})")
+        return dict(zip(names, found or (), strict=False))
 
     def _typed(self, name: str) -> str:
         column, kind = identifier(name), self._types[name]

@@ -22,6 +22,11 @@ from .listing import File, partition
 NOT_A_NUMBER = "\x1f"
 # Left to the sample, a late quote would be read as data and an early # as a comment.
 _DIALECT = """header = true, quote = '"', escape = '"', comment = '', hive_partitioning = false"""
+# Threads share a file by buffers, which by default would each hold sixteen of the longest lines.
+_BUFFER_BYTES = 2**24
+_SIZES = f"max_line_size = {_BUFFER_BYTES}, buffer_size = {_BUFFER_BYTES}"
+_THREAD_BYTES, _COLUMN_BYTES = 4 * _BUFFER_BYTES, 2**19
+_MOST_COLUMNS = 2**17
 _WANTED = {"DOUBLE": "a number", "BIGINT": "a whole number", "BOOLEAN": "true or false"}
 
 
@@ -33,15 +38,21 @@ def identifier(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 
 
-def connected(in_order: bool = True, threads: int | None = None) -> Any:
+def connected(
+    in_order: bool = True, threads: int | None = None, columns: int = _MOST_COLUMNS
+) -> Any:
     """A connection of its own, which never fetches an extension."""
     import duckdb
 
+    threads = threads or pa.cpu_count()
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "preserve_insertion_order": in_order,
-        "threads": threads or pa.cpu_count(),
+        "threads": threads,
+        # It keeps what it has read until it reaches this limit, and then drops it.
+        "memory_limit": f"{(threads + 1) * (_THREAD_BYTES + columns * _COLUMN_BYTES)}B",
+        "temp_directory": "",
     }
     return duckdb.connect(config=settings).execute(
         "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET streaming_buffer_size = '16MB'"
@@ -120,7 +131,7 @@ class TextScan:
         quoted_nulls = "n_missing" not in self.guessed
         self._settings = (
             f"{_DIALECT}, auto_detect = false, delim = {literal(separator)}, skip = {skipped}, "
-            f"allow_quoted_nulls = {quoted_nulls}, max_line_size = {2**24}"
+            f"allow_quoted_nulls = {quoted_nulls}, {_SIZES}"
         )
         self._refuse_repeated_names(wanted)
 
@@ -151,7 +162,9 @@ class TextScan:
 
     @contextlib.contextmanager
     def _connection(self, in_order: bool = True) -> Iterator[Any]:
-        with self._explained(), connected(in_order, self._options.thread_count) as connection:
+        # Until the columns are known, only a sample is read.
+        threads, columns = self._options.thread_count, len(self.guessed) or _MOST_COLUMNS
+        with self._explained(), connected(in_order, threads, columns) as connection:
             yield connection
 
     def _with_rows(self, query: str) -> str:
@@ -167,7 +180,7 @@ class TextScan:
 
     def batches(self, query: str, in_order: bool, columns: int) -> Reader:
         with self._connection(in_order) as connection:
-            yield from connection.execute(self._with_rows(query)).to_arrow_reader(
+            yield from connection.sql(self._with_rows(query)).to_arrow_reader(
                 batch_rows(1, 16 * columns)
             )
 
