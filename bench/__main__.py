@@ -23,6 +23,7 @@ MEASURES = (
     "verdicts",
     "components",
     "accuracy",
+    "starts",
     "stability",
     "clusters",
 )

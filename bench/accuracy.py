@@ -21,6 +21,13 @@ _TESTS: list[dict[str, Any]] = [
 ]
 
 
+def height_of(x: Array, fit: dict[str, Any]) -> float:
+    found = np.array([fit[name] for name in PARAMETERS])
+    # A single value has no bound; give it the other's spread.
+    found[3:][found[3:] == 0] = found[3:].max()
+    return reference.log_likelihood(x, found)
+
+
 def share_short(
     name: str, groups: Sequence[Array], truths: Sequence[Array | None] = ()
 ) -> tuple[object, ...]:
@@ -36,11 +43,7 @@ def share_short(
             x
         ):
             continue
-        found = np.array([fit[name] for name in PARAMETERS])
-        found[3:][found[3:] == 0] = found[
-            3:
-        ].max()  # A single value has no bound; give it the other's spread.
-        ours.append(reference.log_likelihood(x, found) < height - 2)
+        ours.append(height_of(x, fit) < height - 2)
         theirs.append(scikit_learn_height(x) < height - 2)
     return (
         name,

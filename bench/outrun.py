@@ -11,7 +11,9 @@ import batchmix as bm
 
 from .families import varied
 from .harness import Bench, report
+from .populations import two
 from .release import both_versions
+from .tables import CASES, ROWS
 
 Work = Callable[[], object]
 
@@ -22,15 +24,32 @@ def _array(n: int, **options: Any) -> Work:
     return functools.partial(bm.fit_array, x, threads=1, **options)
 
 
+def _dirty(dirt: str) -> Work:
+    random = np.random.default_rng(0)
+    pair = "lognormals" if dirt == "clean" else "normals"
+    x = np.array([two(random, 200, pair, dirt)[0] for _ in range(10_000)])
+    return functools.partial(bm.fit_array, x, threads=1)
+
+
+def _roots() -> Work:
+    both = [np.random.default_rng(degree).normal(size=(50_000, degree + 1)) for degree in (9, 12)]
+    return lambda: [bm.companion_eigvals(one, 1) for one in both]
+
+
+def _parquet(bench: Bench, case: tuple[int, str], **options: Any) -> Work:
+    return functools.partial(bm.fit, bench.dataset(ROWS, *case), "v", "k", **options)
+
+
 def _cases(bench: Bench) -> Iterator[tuple[str, Callable[[], Work]]]:
-    for method in "likelihood", "moments":
-        for n in 25, 200, 6000:
-            yield f"`{method}`, groups of {n:,}", functools.partial(_array, n, method=method)
-        for groups in 1000, 200_000:
-            fit = functools.partial(
-                bm.fit, bench.dataset(20_000_000, groups), "v", "k", method=method
-            )
-            yield f"`{method}`, parquet, {groups:,} groups", lambda fit=fit: fit  # type: ignore[misc]
+    yield "Eigenvalues", _roots
+    for n in 25, 200:
+        yield f"Likelihood, groups of {n}", functools.partial(_array, n, method="likelihood")
+    for n in 200, 600, 6000, 200_000:
+        yield f"Default, groups of {n:,}", functools.partial(_array, n)
+    yield "Default, skewed groups of 200", functools.partial(_dirty, "clean")
+    yield "Default, groups of 200 with zeros", functools.partial(_dirty, "zeros")
+    for name, case in CASES.items():
+        yield f"Default, parquet, {name}", functools.partial(_parquet, bench, case)
 
 
 @functools.lru_cache(1)

@@ -1,6 +1,7 @@
 """The slow, obvious fit that the fast one is judged against: plain EM on the raw rows."""
 
 import math
+from collections.abc import Sequence
 
 import numba
 import numpy as np
@@ -58,9 +59,15 @@ def best_regular(x: Array, truth: Array | None = None, equal_variance: bool = Fa
         starts.append(np.array([share, low.mean(), high.mean(), *spreads]))
     if truth is not None:
         starts.append(truth)
-    optima = [em(x, start, equal_variance) for start in starts]
-    regular = (height for height, (w, *_) in optima if min(w, 1 - w) * len(x) >= MIN_ROWS)
-    return max(regular, default=-np.inf)
+    return best_from(x, starts, equal_variance)[0]
+
+
+def best_from(
+    x: Array, starts: Sequence[Array], equal_variance: bool = False
+) -> tuple[float, Array]:
+    optima = (em(x, start, equal_variance) for start in starts)
+    regular = (one for one in optima if min(one[1][0], 1 - one[1][0]) * len(x) >= MIN_ROWS)
+    return max(regular, key=lambda one: one[0], default=(-np.inf, starts[0]))
 
 
 @numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "afn"})

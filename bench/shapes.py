@@ -80,6 +80,8 @@ def _calls(bench: Bench) -> Iterator[tuple[object, ...]]:
     matrix = sparse.random_array((50_000, 20_000), density=0.01, format="csr", rng=random)
     summaries = bm.summarize(table, "v", "k")
     fits = bm.fit(table, "v", "k")
+    limits = tuple(np.quantile(table["v"], [0.05, 0.95]).tolist())
+    by_row = bm.fit_array(x)
     small_frame = small.to_pandas()
     folder = bench.dataset(ROWS, 50_000)
     kept = bench.folder / "fits.parquet"
@@ -94,11 +96,17 @@ def _calls(bench: Bench) -> Iterator[tuple[object, ...]]:
         "`fit`, `std_errors`": lambda: bm.fit(table, "v", "k", std_errors=True),
         "`fit`, `equal_variance`": lambda: bm.fit(table, "v", "k", equal_variance=True),
         "`fit`, `transform`": lambda: bm.fit(table, "v", "k", transform="asinh"),
+        "`fit`, `components=3`": lambda: bm.fit(table, "v", "k", components=3),
+        "`fit`, `components=range(1, 5)`": lambda: bm.fit(table, "v", "k", components=range(1, 5)),
+        '`fit`, `components="auto"`': lambda: bm.fit(table, "v", "k", components="auto"),
+        "`fit`, `limits`": lambda: bm.fit(table, "v", "k", limits=limits),
+        "`fit`, likelihood": lambda: bm.fit(table, "v", "k", method="likelihood"),
         "`fit`, moments": lambda: bm.fit(table, "v", "k", method="moments"),
         "`fit_array`": lambda: bm.fit_array(x),
         "`fit_array`, moments": lambda: bm.fit_array(x, method="moments"),
         "`fit_array`, `axis=0`": lambda: bm.fit_array(by_column, axis=0),
         "`fit_array`, sparse, 99% zeros": lambda: bm.fit_array(matrix),
+        "`predict_array`": lambda: bm.predict_array(x, by_row),
         "`fit_moments`": lambda: bm.fit_moments(moments, 200),
         "`solutions`": lambda: bm.solutions(moments),
         "`summarize`": lambda: bm.summarize(table, "v", "k"),

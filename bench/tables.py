@@ -43,7 +43,7 @@ def check(fits: pa.Table, sums: pa.Table) -> None:
 
 
 def _row(name: str, folder: str) -> tuple[object, ...]:
-    for method in "moments", "likelihood":
+    for method in "moments", "robust":
         check(bm.fit(folder, "v", "k", method=method), power_sums(folder))
     decoding, peer, moments, default = race(
         lambda: _decode(folder),

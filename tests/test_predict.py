@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 import batchmix as bm
 
@@ -134,7 +134,7 @@ def test_plot_draws_the_fit(random):
     np.testing.assert_allclose(lines["low"][1] + lines["high"][1], lines["sum"][1])
     heights, edges, _ = figure.axes[2].patches[0].get_data()
     np.testing.assert_allclose(
-        [np.trapezoid(*lines["sum"][::-1]), heights @ np.diff(edges)],
+        [integrate.trapezoid(*lines["sum"][::-1]), heights @ np.diff(edges)],
         3000 * np.median(np.diff(edges)),
         rtol=0.01,
     )

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -64,7 +63,10 @@ def test_a_range_of_stored_days(table, tmp_path):
         ),
         lambda path: pl.read_parquet(path).write_parquet(path.with_name("copy")),
         lambda path: (
-            dd.read_parquet(path).repartition(npartitions=2).to_parquet(path.with_name("copy"))
+            pytest.importorskip("dask.dataframe")
+            .read_parquet(path)
+            .repartition(npartitions=2)
+            .to_parquet(path.with_name("copy"))
         ),
     ],
     ids=["pandas", "polars", "dask"],
@@ -150,9 +152,21 @@ def test_what_version_1_stored_still_opens():
         rtol=1e-4,
     )
     fresh = bm.summarize(rows, "v", "k", weight="w", transform="log1p", cells=32)
-    doubled = bm.fit_summaries([STORED / "summaries-1.parquet", fresh])
+    # Another machine's log1p may differ in its last digit, which the verdict would see as ties.
+    doubled = bm.fit_summaries([STORED / "summaries-1.parquet", fresh], method="likelihood")
     assert_same(bm.fit_summaries(STORED / "summaries-1.parquet"), bm.fit_summaries(fresh), 1e-4)
-    assert_same(doubled, bm.fit_summaries([fresh, fresh]))
+    assert_same(doubled, bm.fit_summaries([fresh, fresh], method="likelihood"))
     labelled = bm.predict(rows, STORED / "fits-1.parquet", "v", "k", include="threshold")
+    assert labelled["is_high"] == pc.greater(labelled["v"], labelled["threshold"])
+    assert 0 < pc.mean(labelled["is_high"]).as_py() < 1
+
+
+def test_what_version_2_stored_still_opens():
+    rows = STORED / "rows.parquet"
+    options = {"transform": "asinh", "cofactor": 5, "cells": 32}
+    stored = STORED / "summaries-2.parquet"
+    assert set(pq.read_table(stored)["summary_version"].to_pylist()) == {2}
+    assert_same(bm.fit_summaries(stored), bm.fit(rows, "v", "k", **options), 1e-4)
+    labelled = bm.predict(rows, STORED / "fits-2.parquet", "v", "k", include="threshold")
     assert labelled["is_high"] == pc.greater(labelled["v"], labelled["threshold"])
     assert 0 < pc.mean(labelled["is_high"]).as_py() < 1

@@ -13,7 +13,18 @@ import numpy as np
 from ..compiler.elementary import LN2, exp2, log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, stack
-from ..compiler.simd import LANES, Pointer, load, maximum, minimum, splat, store, total, where
+from ..compiler.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where,
+)
 from ..model.method import MAX_COMPONENTS
 from ..model.mixture import LOG_ROOT_TWO_PI
 from .censoring import Piles, beyond
@@ -26,7 +37,8 @@ UNKNOWNS = EACH * MAX_COMPONENTS
 GRADIENT = UNKNOWNS * UNKNOWNS
 SUMS, POWERS = GRADIENT + UNKNOWNS, 5
 DERIVATIVES = SUMS + POWERS * MAX_COMPONENTS
-_CHUNK = 16 * LANES
+_Three = tuple[Vector, Vector, Vector]
+_CHUNK = 25 * LANES
 _STAGED = UNKNOWNS * _CHUNK
 _TAILS = POWERS * MAX_COMPONENTS
 _NEGLIGIBLE_LOG_ODDS, _WILDEST = 40.0, 1e30
@@ -35,6 +47,25 @@ _NEGLIGIBLE_LOG_ODDS, _WILDEST = 40.0, 1e30
 @inlined
 def entry(i: int, j: int) -> int:
     return i * UNKNOWNS + j
+
+
+@inlined
+def _plus(sums: _Three, score: Vector, others: _Three) -> _Three:
+    return sums[0] + score * others[0], sums[1] + score * others[1], sums[2] + score * others[2]
+
+
+@helper
+def _add_products(one: Pointer, other: Pointer, length: int, block: Pointer) -> None:
+    """All nine products of two components' scores at once, so that no sum waits for another."""
+    first = second = third = splat(0.0), splat(0.0), splat(0.0)
+    for i in range(0, length, LANES):
+        others = load(other, i), load(other, _CHUNK + i), load(other, 2 * _CHUNK + i)
+        first = _plus(first, load(one, i), others)
+        second = _plus(second, load(one, _CHUNK + i), others)
+        third = _plus(third, load(one, 2 * _CHUNK + i), others)
+    for row, sums in enumerate((first, second, third)):
+        for column, lanes in enumerate(sums):
+            block[entry(row, column)] += total(lanes)
 
 
 @helper
@@ -79,19 +110,10 @@ def _add_chunk(
             store(own, 2 * _CHUNK + i, r * zz - r)
         for power, lanes in enumerate((s0, s1, s2, s3, s4)):
             found[SUMS + POWERS * k + power] += total(lanes)
-    for row in range(EACH * count):
-        for k in range(row // EACH + 1):
-            own, other = at(scores, row * _CHUNK), at(scores, EACH * k * _CHUNK)
-            s0 = s1 = s2 = splat(0.0)
-            for i in range(0, length, LANES):
-                score = load(own, i)
-                s0, s1, s2 = (
-                    s0 + score * load(other, i),
-                    s1 + score * load(other, _CHUNK + i),
-                    s2 + score * load(other, 2 * _CHUNK + i),
-                )
-            for unknown, lanes in enumerate((s0, s1, s2)):
-                found[entry(row, EACH * k + unknown)] += total(lanes)
+    for j in range(count):
+        for k in range(j + 1):
+            one, other = at(scores, EACH * j * _CHUNK), at(scores, EACH * k * _CHUNK)
+            _add_products(one, other, length, at(found, entry(EACH * j, EACH * k)))
     return total(log_density)
 
 
