@@ -68,7 +68,7 @@ def main(bench: Bench) -> None:
 
         def row(name: str) -> tuple[object, ...]:
             turns = [
-                [one.submit(_seconds, bench, name).result() for one in versions] for _ in range(5)
+                [one.submit(_seconds, bench, name).result() for one in versions] for _ in range(7)
             ]
             old, new = np.min(turns, axis=0).tolist()
             return name, old, new, old / new
