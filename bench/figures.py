@@ -41,8 +41,8 @@ def _example() -> Figure:
     random, n = np.random.default_rng(3), 2000
     groups = {
         "cart": np.r_[random.normal(20, 3, 1300), random.normal(41, 7, 700)],
-        "login": random.normal(30, 5, n),
-        "search": np.r_[np.zeros(250), random.normal(48, 9, 1750)],
+        "login": random.lognormal(3, 0.5, n),
+        "search": np.r_[np.full(150, -1), random.normal(48 + 30 * (np.arange(1850) < 600), 5)],
     }
     rows = pa.table({"route": np.repeat(list(groups), n), "ms": np.concatenate([*groups.values()])})
     return bm.plot(rows, bm.fit(rows, "ms", "route"), "ms", "route")

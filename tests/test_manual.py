@@ -59,3 +59,11 @@ def test_each_call_has_an_example_that_runs(name):
     )
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted > failed == 0
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    packages = ROOT / "batchmix", ROOT / "kernels" / "batchmix_kernels"
+    named = re.findall(r"`([\w/]+\.py)`", text)
+    assert len(named) > 30
+    assert [name for name in named if not any(any(p.rglob(name)) for p in packages)] == []
