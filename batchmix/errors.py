@@ -16,6 +16,8 @@ def suggestion(name: object, known: Collection[str]) -> str:
     by_lower_case = {str(other).lower(): other for other in known}
     if closest := difflib.get_close_matches(str(name).lower(), by_lower_case, n=1):
         return f"did you mean {by_lower_case[closest[0]]!r}?"
+    if not known:
+        return "it has no columns"
     listed = ", ".join(map(repr, list(known)[:_MOST_NAMES_LISTED]))
     return f"choose from {listed}{', ...' if len(known) > _MOST_NAMES_LISTED else ''}"
 

@@ -202,3 +202,13 @@ def test_a_wide_file_is_parsed_once(tmp_path, monkeypatch):
     monkeypatch.setattr(TextScan, "batches", lambda *given: reads.append(1) or batches(*given))
     assert_same(bm.fit(path, names), bm.fit(table, names))
     assert len(reads) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"k,v\r\na,1\nb,2\r\nc,3\n", "mixes kinds of line ending"), (b"", "it has no columns")],
+)
+def test_a_file_with_no_layout_names_the_cause(tmp_path, content, cause):
+    (path := tmp_path / "rows.csv").write_bytes(content)
+    with pytest.raises(ValueError, match=cause):
+        bm.fit(path, "v", "k")

@@ -123,7 +123,7 @@ class TextScan:
             raise ValueError(
                 f"no column {absent[0]!r} in {self._file.path}; "
                 f"{suggestion(absent[0], self.guessed)} "
-                f"If lines stand above the header, {_cure('skip_lines', 2)} with their number"
+                f"(if lines stand above the header, {_cure('skip_lines', 2)} with their number)"
             )
         self._separator = separator[0]
         self._formats = dict(zip(("DATE", "TIMESTAMP"), formats, strict=True))
@@ -232,6 +232,11 @@ class TextScan:
             return (
                 f", line {self._line_of(name, text)}: {name!r} holds {text!r:.60}, "
                 f"which is not {wanted}{cure}"
+            )
+        if "detect the CSV parsing dialect" in message:
+            return (
+                ": it mixes kinds of line ending, has a stray quote, or is not in UTF-8; "
+                f"save it again, or {_cure('encoding', 'utf-16')}"
             )
         if re.search("(?i)utf-?8|unicode|codec", message.partition("Possible")[0]):
             return (
