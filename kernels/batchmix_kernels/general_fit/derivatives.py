@@ -26,7 +26,7 @@ from ..compiler.simd import (
     where,
 )
 from ..model.method import MAX_COMPONENTS
-from ..model.mixture import LOG_ROOT_TWO_PI
+from ..model.mixture import LOG_ROOT_TWO_PI, NEGLIGIBLE_LOG_ODDS
 from .censoring import Piles, beyond
 from .normals import COUNT, MEANS, STDS, WEIGHTS
 
@@ -41,7 +41,7 @@ _Three = tuple[Vector, Vector, Vector]
 _CHUNK = 25 * LANES
 _STAGED = UNKNOWNS * _CHUNK
 _TAILS = POWERS * MAX_COMPONENTS
-_NEGLIGIBLE_LOG_ODDS, _WILDEST = 40.0, 1e30
+_WILDEST = 1e30
 
 
 @inlined
@@ -89,7 +89,7 @@ def _add_chunk(
         own = at(scores, EACH * k * _CHUNK)
         for i in range(0, length, LANES):
             gap = load(tops, i) - load(own, i)
-            odds = where(gap < _NEGLIGIBLE_LOG_ODDS, exp2(gap * (-1 / LN2)), 0.0)
+            odds = where(gap < NEGLIGIBLE_LOG_ODDS, exp2(gap * (-1 / LN2)), 0.0)
             store(own, i, odds)
             store(sums, i, load(sums, i) + odds)
     log_density = splat(0.0)

@@ -16,7 +16,7 @@ from ..likelihood.point_masses import isolated_value, point_mass, tie_under
 from ..likelihood.points import fine_points
 from ..model import columns as c
 from ..model.method import MAX_COMPONENTS
-from ..model.mixture import ISOLATED, MIN_ROWS, MIN_SHARE, Mixture
+from ..model.mixture import ISOLATED, LEAST_STD, MIN_ROWS, MIN_SHARE, MOST_STD, Mixture
 from ..summary.cells import Cells
 from ..summary.digest import UNIFORM_LEVEL, keep_cells, sketch_of
 from ..summary.moments import WEIGHT
@@ -46,7 +46,6 @@ _ALIKE = 0.5
 ROUGH, FINE = 0.01, 1e-5
 # With less than this share between the limits, a component is only known to lie beyond one.
 _HIDDEN_SHARE = 0.02
-_LEAST_STD, _MOST_STD = 1e-140, 1e140
 
 
 def room_for_points(digests: Ragged) -> FloatsOut:
@@ -155,7 +154,7 @@ def _best_of(
         is_supported = count <= size and (count == 1 or count * MIN_ROWS <= rows)
         most = count if (wanted >> count) & 1 and is_supported else most
     chosen[COUNT], chosen[STATUS], best = 0.0, c.TOO_FEW if most == 0 else c.INVALID, -np.inf
-    if most == 0 or not _LEAST_STD < whole.std < _MOST_STD:
+    if most == 0 or not LEAST_STD < whole.std < MOST_STD:
         return
     length = fine_points(cells, size, digest[UNIFORM_LEVEL] == 0, points)
     coarse_length = stand_ins(cells, size, n, piles, most, coarse)

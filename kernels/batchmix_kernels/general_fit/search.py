@@ -10,6 +10,7 @@ from ..compiler.memory import at, stack
 from ..compiler.simd import LANES, Pointer, Vector, load, maximum, splat, store, where
 from ..likelihood.points import MAX_COARSE_FLOATS, coarse_points
 from ..model.method import MAX_COMPONENTS
+from ..model.mixture import NEGLIGIBLE_LOG_ODDS
 from ..summary.cells import Cells
 from ..summary.ranges import cell_past, first_above, part_of
 from .censoring import Piles
@@ -135,7 +136,7 @@ def search(
             own = at(shares, k * _PER_POINT)
             for i in range(0, length * LANES, LANES):
                 gap = load(tops, i) - load(own, i)
-                odds = where(gap < 40.0, rough_exp2(gap * (-1 / LN2)), 0.0)
+                odds = where(gap < NEGLIGIBLE_LOG_ODDS, rough_exp2(gap * (-1 / LN2)), 0.0)
                 store(own, i, odds)
                 store(sums, i, load(sums, i) + odds)
         for i in range(length):

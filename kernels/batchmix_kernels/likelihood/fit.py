@@ -23,6 +23,8 @@ from ..model import columns as c
 from ..model.method import Model
 from ..model.mixture import (
     ISOLATED,
+    LEAST_STD,
+    MOST_STD,
     Mixture,
     mixture_of,
     read_mixture,
@@ -59,8 +61,6 @@ from .starts import starts
 # A large group's polish costs more, so its search goes further.
 _SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
 _FEWEST_BINS = 8
-# Outside these, squares leave the range of a float.
-_LEAST_STD, _MOST_STD = 1e-140, 1e140
 # A cell's variance over that of a component two cells wide.
 _BLURRED = 1 / 48
 # Blur is the sum over rows of that ratio squared. A tenth of it is lost from the log-likelihood.
@@ -115,7 +115,7 @@ def _screen(
     left = 0
     for group in range(len(groups)):
         cells, size = sketch_of(at(digests, offsets[group]))
-        if size > 1 and not _LEAST_STD < fits[c.STD, group] < _MOST_STD:
+        if size > 1 and not LEAST_STD < fits[c.STD, group] < MOST_STD:
             _, fits[c.MEAN, group], fits[c.STD, group] = describe_without(cells, size, -1)
         if fits[c.STATUS, group] in (c.TOO_FEW, c.INVALID):
             continue
@@ -211,7 +211,7 @@ def _decide(
             if single >= 0:
                 _write_point_mass(cells, size, single, fits, group)
                 continue
-        if not _LEAST_STD < std < _MOST_STD:
+        if not LEAST_STD < std < MOST_STD:
             fits[c.STATUS, group] = c.INVALID
             continue
         if digest[UNIFORM_LEVEL] > 0 and _is_blurred(cells, size, m.mean1, m.std1):

@@ -21,13 +21,12 @@ from ..compiler.simd import (
     total,
     where,
 )
-from ..model.mixture import LOG_ROOT_TWO_PI, Mixture
+from ..model.mixture import LOG_ROOT_TWO_PI, NEGLIGIBLE_LOG_ODDS, Mixture
 
 LOG_DENSITY, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ, R1_SQUARED, H0, H1, H2, H3, H4, SUMS_SIZE = range(
     0, 14 * WIDE, WIDE
 )
 NORMALS_SIZE = 6 * WIDE
-_NEGLIGIBLE_LOG_ODDS = 40.0
 _Z1, _Z2, _LEAD, _WEIGHT, _ODDS, _SHARE, _STAGE = range(0, 7 * LANES, LANES)
 _CHUNK = 32
 _STAGED_SIZE = _CHUNK * _STAGE
@@ -72,7 +71,7 @@ def _sums(normals: Normals, values: Pointer, weights: Pointer, length: int, roug
             stage = at(staged, k * _STAGE)
             gap = abs(load(stage, _LEAD))
             odds = rough_exp2(gap * (-1 / LN2)) if rough else exp2(gap * (-1 / LN2))
-            store(stage, _ODDS, where(gap < _NEGLIGIBLE_LOG_ODDS, odds, 0.0))
+            store(stage, _ODDS, where(gap < NEGLIGIBLE_LOG_ODDS, odds, 0.0))
         product = splat(1.0)
         for k in range(count):
             stage = at(staged, k * _STAGE)

@@ -17,6 +17,10 @@ from .columns import (
 )
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+# Outside these, squares leave the range of a float.
+LEAST_STD, MOST_STD = 1e-140, 1e140
+# A component this far behind another adds nothing to a float's digits.
+NEGLIGIBLE_LOG_ODDS = 40.0
 # A component with fewer rows than this, or a smaller share, is too small to be a population.
 MIN_ROWS, MIN_SHARE = 5.0, 0.1
 # A component this many of the other's standard deviations away is set apart from it.
