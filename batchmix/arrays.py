@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from batchmix_kernels.compiler.jit import Matrix
 from batchmix_kernels.model import columns as c
 from batchmix_kernels.moment_fit import eigen, given_moments
+from batchmix_kernels.moment_fit.roots import find_roots
 from batchmix_kernels.solve import untransform_cuts
 
 from .columnar.arrow import from_numpy, text_array
@@ -171,7 +172,7 @@ def companion_eigvals(
     roots = np.empty((len(rows), rows.shape[1] - 1), np.complex128)
 
     def solve(block: slice) -> None:
-        eigen.solve(np.ascontiguousarray(rows[block], np.float64), roots[block].view(np.float64))
+        find_roots(np.ascontiguousarray(rows[block], np.float64), roots[block].view(np.float64))
 
     list(workers.map(solve, _blocks(len(rows))))
     return roots

@@ -25,7 +25,7 @@ def _multiply_and_add(steps: int) -> float:
     return total(chains)
 
 
-def _polynomials(count: int) -> list[Array]:
+def polynomials(count: int) -> list[Array]:
     random = np.random.default_rng(1)
     moments = sample_moments(varied(random, count).sample(random, 200))
     a, m4, m5, m6 = (moments[:, 2:] / moments[:, 1:2] ** (np.arange(3, 7) / 2)).T
@@ -72,6 +72,6 @@ def main(_: Bench) -> None:
         "Per second, all cores",
         "Scaling",
     )
-    report("Eigenvalues", columns, map(_row, _polynomials(50_000)))
+    report("Eigenvalues", columns, map(_row, polynomials(50_000)))
     (seconds,) = race(lambda: _multiply_and_add(10**7))
     print(f"\nPeak arithmetic rate of one core: {2 * _CHAINS * 10**7 / seconds / 1e9:.0f} GFLOP/s")

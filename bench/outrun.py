@@ -1,8 +1,11 @@
 """How many times faster than release 0.1.0 this checkout is, each with its own default."""
 
-import functools
+import itertools
+import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,67 +14,119 @@ import batchmix as bm
 
 from .families import varied
 from .harness import Bench, report
-from .populations import two
+from .populations import DIRT, PAIRS, two
 from .release import both_versions
+from .shapes import awkward_datasets
 from .tables import CASES, ROWS
 
 Work = Callable[[], object]
+# Called in each version's process, to make the input and return the call that is timed.
+Case = Callable[..., Work]
+_TURNS = 7
 
 
 def _array(n: int, **options: Any) -> Work:
     random = np.random.default_rng(n)
     x = varied(random, min(10_000_000 // n, 100_000)).sample(random, n)
-    return functools.partial(bm.fit_array, x, threads=1, **options)
+    return partial(bm.fit_array, x, threads=1, **options)
 
 
-def _dirty(dirt: str) -> Work:
+def _single_calls(**options: Any) -> Work:
+    random = np.random.default_rng(1)
+    groups = varied(random, 500).sample(random, 200)
+    return lambda: [bm.fit_array(x, threads=1, **options) for x in groups]
+
+
+def _dirty(pair: str, dirt: str) -> Work:
     random = np.random.default_rng(0)
-    pair = "lognormals" if dirt == "clean" else "normals"
-    x = np.array([two(random, 200, pair, dirt)[0] for _ in range(10_000)])
-    return functools.partial(bm.fit_array, x, threads=1)
+    x = np.array([two(random, 200, pair, dirt)[0] for _ in range(3000)])
+    return partial(bm.fit_array, x, threads=1)
 
 
-def _roots() -> Work:
-    both = [np.random.default_rng(degree).normal(size=(50_000, degree + 1)) for degree in (9, 12)]
-    return lambda: [bm.companion_eigvals(one, 1) for one in both]
+def _roots(coefficients: Any) -> Work:
+    return partial(bm.companion_eigvals, coefficients, 1)
 
 
-def _parquet(bench: Bench, case: tuple[int, str], **options: Any) -> Work:
-    return functools.partial(bm.fit, bench.dataset(ROWS, *case), "v", "k", **options)
+def _parquet(folder: str, by: Sequence[str] = ("k",), **options: Any) -> Work:
+    return partial(bm.fit, folder, "v", by, **options)
 
 
-def _cases(bench: Bench) -> Iterator[tuple[str, Callable[[], Work]]]:
-    yield "Eigenvalues", _roots
+def _main_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
+    from .eigen import polynomials  # The release's process could not import this.
+
+    for coefficients in polynomials(50_000):
+        yield f"Eigenvalues, degree {coefficients.shape[1] - 1}", partial(_roots, coefficients)
     for n in 25, 200:
-        yield f"Likelihood, groups of {n}", functools.partial(_array, n, method="likelihood")
+        yield f"Likelihood, groups of {n}", partial(_array, n, method="likelihood")
     for n in 200, 600, 6000, 200_000:
-        yield f"Default, groups of {n:,}", functools.partial(_array, n)
-    yield "Default, skewed groups of 200", functools.partial(_dirty, "clean")
-    yield "Default, groups of 200 with zeros", functools.partial(_dirty, "zeros")
+        yield f"Default, groups of {n:,}", partial(_array, n)
     for name, case in CASES.items():
-        yield f"Default, parquet, {name}", functools.partial(_parquet, bench, case)
+        yield f"Default, parquet, {name}", partial(_parquet, bench.dataset(ROWS, *case))
 
 
-@functools.lru_cache(1)
-def _prepared(bench: Bench, name: str) -> Work:
-    return dict(_cases(bench))[name]()
+def _other_shapes(bench: Bench) -> Iterator[tuple[str, Case]]:
+    for n in 25, 200, 5000:
+        yield f"Array, groups of {n:,}", partial(_array, n)
+    yield "One call per group of 200", partial(_single_calls)
+    for name, case in CASES.items():
+        yield f"20 million rows, {name}", partial(_parquet, bench.dataset(ROWS, *case))
+    for name, folder, options in awkward_datasets(bench):
+        yield name, partial(_parquet, folder, **options)
 
 
-def _seconds(bench: Bench, name: str) -> float:
-    work, start = _prepared(bench, name), time.perf_counter()
-    work()
+_prepared: list[Work] = []
+
+
+def _prepare(case: Case) -> None:
+    _prepared[:] = [case()]
+
+
+def _seconds() -> float:
+    start = time.perf_counter()
+    _prepared[0]()
     return time.perf_counter() - start
+
+
+def _best_times(versions: Sequence[Executor], case: Case) -> tuple[float, float]:
+    for one in versions:
+        one.submit(_prepare, case).result()
+    turns = [[one.submit(_seconds).result() for one in versions] for _ in range(_TURNS)]
+    old, new = np.min(turns, axis=0).tolist()
+    return old, new
+
+
+def _dirty_rows(versions: Sequence[Executor]) -> Iterator[tuple[object, ...]]:
+    ratios = {}
+    for family in itertools.product(PAIRS, DIRT):
+        old, new = _best_times(versions, partial(_dirty, *family))
+        ratios[", ".join(family)] = old / new
+    ranked = sorted(ratios, key=ratios.__getitem__)
+    yield "Median", statistics.median(ratios.values())
+    yield f"Least ({ranked[0]})", ratios[ranked[0]]
+    yield f"Most ({ranked[-1]})", ratios[ranked[-1]]
+
+
+def _shape_rows(bench: Bench, versions: Sequence[Executor]) -> Iterator[tuple[object, ...]]:
+    ratios = []
+    for name, case in _other_shapes(bench):
+        times = (_best_times(versions, one) for one in (partial(case, method="moments"), case))
+        ratios.append([old / new for old, new in times])
+        yield name, *ratios[-1]
+    yield "Geometric mean", *map(statistics.geometric_mean, zip(*ratios, strict=True))
 
 
 def main(bench: Bench) -> None:
     with both_versions(bench) as versions:
-
-        def row(name: str) -> tuple[object, ...]:
-            turns = [
-                [one.submit(_seconds, bench, name).result() for one in versions] for _ in range(7)
-            ]
-            old, new = np.min(turns, axis=0).tolist()
-            return name, old, new, old / new
-
-        columns = "Work", "0.1.0 s", "Now s", "Times faster"
-        report("Beside release 0.1.0", columns, (row(name) for name, _ in _cases(bench)))
+        times = ((name, _best_times(versions, case)) for name, case in _main_cases(bench))
+        rows = ((name, old, new, old / new) for name, (old, new) in times)
+        report("Beside release 0.1.0", ("Work", "0.1.0 s", "Now s", "Times faster"), rows)
+        report(
+            "Default, 42 skewed or dirty families, n = 200",
+            ("Family", "Times faster"),
+            _dirty_rows(versions),
+        )
+        report(
+            "Times faster on every shape",
+            ("Shape", "Moments", "Default"),
+            _shape_rows(bench, versions),
+        )

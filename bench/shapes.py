@@ -1,7 +1,6 @@
 """Awkward shapes of table, and the calls that the other benchmarks leave out."""
 
 import functools
-import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -52,24 +51,23 @@ def _tables() -> Iterator[tuple[str, pa.Table, dict[str, Any]]]:
     yield "One row group", plain, {"files": 1}
 
 
-def _table_row(
-    bench: Bench, name: str, table: pa.Table, options: dict[str, Any]
-) -> tuple[object, ...]:
-    folder = bench.folder / "shape"
-    by = options.pop("by", ["k"])
-    size = ROWS // options.pop("files", 10)
-    folder.mkdir()
-    try:
-        for start in range(0, ROWS, size):
+def awkward_datasets(bench: Bench) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each table's name, its folder of parquet, and the options that it is fitted with."""
+    for number, (name, table, options) in enumerate(_tables()):
+        folder, size = bench.folder / f"shape-{number}", ROWS // options.pop("files", 10)
+        for start in () if folder.exists() else range(0, ROWS, size):
+            folder.mkdir(exist_ok=True)
             pq.write_table(
                 table.slice(start, size), folder / f"{start}.parquet", row_group_size=size
             )
-        peer = functools.partial(power_sums, str(folder), ", ".join(by))
-        check(bm.fit(folder, "v", by), peer())
-        fit = functools.partial(bm.fit, folder, "v", by, **options)
-        sums, moments, default = race(peer, lambda: fit(method="moments"), fit, rounds=2)
-    finally:
-        shutil.rmtree(folder)
+        yield name, str(folder), {"by": ["k"]} | options
+
+
+def _table_row(name: str, folder: str, options: dict[str, Any]) -> tuple[object, ...]:
+    peer = functools.partial(power_sums, folder, ", ".join(options["by"]))
+    check(bm.fit(folder, "v", options["by"]), peer())
+    fit = functools.partial(bm.fit, folder, "v", **options)
+    sums, moments, default = race(peer, lambda: fit(method="moments"), fit, rounds=2)
     return name, sums, moments / sums, default / sums
 
 
@@ -126,5 +124,5 @@ def _calls(bench: Bench) -> Iterator[tuple[object, ...]]:
 
 def main(bench: Bench) -> None:
     columns = "10 million rows of parquet", "DuckDB s", "Moment fit ratio", "Default fit ratio"
-    report("Awkward tables", columns, (_table_row(bench, *case) for case in _tables()))
+    report("Awkward tables", columns, (_table_row(*case) for case in awkward_datasets(bench)))
     report("Every call", ("10 million values in 50,000 groups", "ms"), _calls(bench))

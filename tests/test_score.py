@@ -43,7 +43,7 @@ def _climb_once(p: Floats, points: Floats, derivatives: MatrixOut, step: FloatsO
     m = Mixture(splat(p[0]), splat(p[1]), splat(p[2]), splat(p[3]), splat(p[4]), splat(p[5]))
     normals, sums, system = stack(NORMALS_SIZE), stack(SUMS_SIZE), stack(SYSTEM_SIZE)
     score.prepare_normals(m, normals)
-    score.score_one(normals, at(points, 0), len(points) // 2, sums)
+    score.score_one(normals, at(points, 0), len(points) // 2, False, sums)
     newton.build_system(m, sums, False, system)
     for entry in range(derivatives.size):
         at(derivatives, entry)[0] = system[entry * WIDE]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from batchmix_kernels.compiler.jit import Bytes, Floats, Ints
 from batchmix_kernels.grouping.ragged import Ragged, offsets_of
 
+_FEW_VALUES = 1024
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _arrow_type = functools.cache(pa.from_numpy_dtype)
 
@@ -120,6 +121,8 @@ def convert(array: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def convert_all(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    if batch.schema == schema:
+        return batch
     columns = [
         convert(column, field.type) for column, field in zip(batch.columns, schema, strict=True)
     ]
@@ -202,7 +205,10 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def rows_as_arrays(values: NDArray[Any], valid: NDArray[np.bool_]) -> list[pa.Array]:
-    """Each row of a matrix, over the same memory. Unlike a slice, each pickles only its own."""
+    """Each row of a matrix, over the same memory."""
+    if values.size <= _FEW_VALUES:  # Slices are quicker to make, but each pickles all the rows.
+        part, count = from_numpy(values, valid.ravel()).slice, values.shape[1]
+        return [part(k * count, count) for k in range(len(values))]
     kind, bitmaps = _arrow_type(values.dtype), np.packbits(valid, axis=1, bitorder="little")
     count, row_bytes, bitmap_bytes = values.shape[1], values[0].nbytes, bitmaps.shape[1]
     data, bits = pa.py_buffer(values).slice, pa.py_buffer(bitmaps).slice

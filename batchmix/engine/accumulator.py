@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from batchmix_kernels.compiler.jit import Floats, Ids
-from batchmix_kernels.grouping.ragged import Ragged
+from batchmix_kernels.compiler.jit import Floats, FloatsOut, Ids
+from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged
 from batchmix_kernels.summary.digest import NO_SKETCH
 from batchmix_kernels.summary.moments import MOMENTS
 from batchmix_kernels.summary.partials import Partials, Rows, merged, of_digests, of_values, shrunk
@@ -28,6 +28,7 @@ class Accumulator:
         self._parts: list[tuple[Ids, Partials]] = []
         self._rows: list[Rows] = []
         self._folded_bytes = self._waiting_bytes = 0
+        self._room = NO_FLOATS
 
     def __len__(self) -> int:
         return len(self._index)
@@ -62,13 +63,26 @@ class Accumulator:
         """Keeps memory in step with the groups and not the rows."""
         per_group = _WAITING_PER_GROUP if self._cell_limit != NO_SKETCH else 0
         if self._waiting_bytes > max(_LEAST_WAITING, per_group * len(self), 2 * self._folded_bytes):
-            ids = np.arange(len(self))
-            folded = shrunk(merged(ids, self._parts, self._rows), self._cell_limit)
-            self._parts, self._rows = [(ids.astype(np.int32), folded)], []
-            self._folded_bytes, self._waiting_bytes = folded.nbytes, 0
+            self._fold()
+
+    def _fold(self) -> None:
+        ids = np.arange(len(self))
+        folded = shrunk(merged(ids, self._parts, self._rows, self._room_for), self._cell_limit)
+        if folded.values.values.base is self._room:
+            self._room = NO_FLOATS
+        self._parts, self._rows = [(ids.astype(np.int32), folded)], []
+        self._folded_bytes, self._waiting_bytes = folded.nbytes, 0
+
+    def _room_for(self, count: int) -> FloatsOut:
+        """The same memory for each fold, since fresh pages cost as much as regrouping does."""
+        if count > len(self._room):
+            self._room = np.empty(count + count // 8)
+        return self._room[:count]
 
     def summary(self, *, by_bucket: bool) -> Summary:
         """Everything so far. Only a summary in order of bucket can go into an exchange."""
+        if len(self._room) and self._waiting_bytes:
+            self._fold()
         keys, order = self._index.keys(), np.arange(len(self))
         if by_bucket:
             order = bucket_order(buckets_of(keys))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from batchmix_kernels.compiler.ahead import compile_meanwhile
 from batchmix_kernels.compiler.jit import Floats
 from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged
 from batchmix_kernels.model.method import Solved
-from batchmix_kernels.solve import solve
+from batchmix_kernels.solve import METHODS, solve
 from batchmix_kernels.summary.digest import ONE_VALUE, condense
 from batchmix_kernels.summary.partials import Partials, centred
 
@@ -32,6 +33,9 @@ class Fitter:
     def schema(self) -> pa.Schema:
         return self.results.schema
 
+    def prepare(self, threads: int) -> None:
+        compile_meanwhile(METHODS[self.results.model.method].slow_to_compile, threads)
+
     def solve_block(
         self, partials: Partials, centres: Floats | None = None, condenser: Condenser = condensed
     ) -> Solved:
@@ -49,13 +53,14 @@ class Fitter:
         return solved
 
     def solve(self, partials: Partials, workers: Workers, centres: Floats | None = None) -> Solved:
+        self.prepare(workers.count)
         blocks, done = [], 0
         for block in partials.blocks():
             workers.check()
             own = None if centres is None else centres[done : done + block.groups]
             blocks.append(self.solve_block(block, own))
             done += block.groups
-        return Solved(*map(np.hstack, zip(*blocks, strict=True)))
+        return blocks[0] if len(blocks) == 1 else Solved(*map(np.hstack, zip(*blocks, strict=True)))
 
     def finish(self, partials: Partials, workers: Workers) -> tuple[list[pa.Array], Floats]:
         fits, centres = self.solve(partials, workers)

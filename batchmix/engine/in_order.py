@@ -6,6 +6,7 @@ import numpy as np
 
 from batchmix_kernels.compiler.jit import Matrix
 from batchmix_kernels.grouping.ragged import Ragged
+from batchmix_kernels.model.columns import COLUMNS
 from batchmix_kernels.summary.digest import EVERY_VALUE
 from batchmix_kernels.summary.partials import (
     Partials,
@@ -28,6 +29,7 @@ _PIECE_ROWS = 2**20
 
 def fit_groups(groups: Groups, results: Results, options: Options) -> Matrix:
     bounds, fitter = block_bounds(groups.offsets), Fitter(results, options.cell_limit)
+    fitter.prepare(options.thread_count)
     if len(bounds) == 1 and groups.offsets[-1] < _PIECE_ROWS:
         return fitter.solve_block(groups.cut(*bounds[0])).fits
 
@@ -42,7 +44,15 @@ def fit_groups(groups: Groups, results: Results, options: Options) -> Matrix:
             advance(bound[1] - bound[0])
             return fits
 
-        return np.hstack(list(workspace.workers.map(fit, bounds)))
+        if options.model.components:  # A group then has any number of columns.
+            return np.hstack(list(workspace.workers.map(fit, bounds)))
+        fits = np.empty((COLUMNS, len(groups.offsets) - 1))
+        list(
+            workspace.workers.map(
+                lambda bound: np.copyto(fits[:, slice(*bound)], fit(bound)), bounds
+            )
+        )
+        return fits
 
 
 def _in_pieces(partials: Partials, limit: int, workers: Workers) -> Ragged:

@@ -37,6 +37,13 @@ class Sorter:
             yield self._sorted(self._held)
 
     def _order(self, table: pa.Table) -> pa.Array:
+        if (
+            table.num_columns == 1
+            and pa.types.is_integer(table[0].type)
+            and not table[0].null_count
+        ):
+            # Several times quicker than Arrow's stable sort, and a lone key has no ties.
+            return from_numpy(np.argsort(view(table[0].combine_chunks(), str(table[0].type))))
         # By position, since Arrow would read a dot in a name as a path.
         names = [f"key{position}" for position in range(table.num_columns)]
         keys = pa.table([column.combine_chunks() for column in table.columns], names)
@@ -44,7 +51,9 @@ class Sorter:
 
     def _take(self, table: pa.Table, order: pa.Array) -> pa.Table:
         each = self._workspace.workers.map if len(table) > _ROWS_WORTH_THREADS else map
-        columns = list(each(lambda column: column.take(order), table.columns))
+        columns = list(
+            each(lambda column: pc.take(column, order, boundscheck=False), table.columns)
+        )
         return pa.Table.from_arrays(columns, schema=table.schema)
 
     def _sorted(self, tables: list[pa.Table]) -> pa.Table:

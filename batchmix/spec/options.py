@@ -82,16 +82,6 @@ class Options:
             raise ValueError(
                 f"components and limits need the likelihood; leave out method={self.method!r}"
             )
-        low, high = self.bounds
-        on_scale = self.scale.forward(np.array([low, high])).tolist()
-        if np.isfinite(high) and not np.isfinite(on_scale[1]):
-            raise ValueError(f"the limit {high:g} lies outside the domain of {self.transform}")
-        if np.isfinite(low) and not np.isfinite(on_scale[0]):
-            raise ValueError(f"the limit {low:g} lies outside the domain of {self.transform}")
-        limits = (
-            on_scale[0] if np.isfinite(low) else low,
-            on_scale[1] if np.isfinite(high) else high,
-        )
         return Model(
             self.method,
             equal_variance=bool(self.equal_variance),
@@ -101,8 +91,18 @@ class Options:
             std_errors=bool(self.std_errors),
             always_cut=bool(self.always_cut),
             components=() if self.components is None else _counts(self.components),
-            limits=limits if self.limits else None,
+            limits=self._limits_on_scale() if self.limits else None,
         )
+
+    def _limits_on_scale(self) -> tuple[float, float]:
+        def moved(limit: float) -> float:
+            (on_scale,) = self.scale.forward(np.array([limit])).tolist()
+            if np.isfinite(limit) and not np.isfinite(on_scale):
+                raise ValueError(f"the limit {limit:g} lies outside the domain of {self.transform}")
+            return on_scale if np.isfinite(limit) else limit
+
+        low, high = self.bounds
+        return moved(low), moved(high)
 
     @property
     def bounds(self) -> tuple[float, float]:

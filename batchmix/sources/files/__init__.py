@@ -25,22 +25,21 @@ from .part import Part
 from .text import TextPart
 
 Format = Callable[[File, Selection], Part]
-_FORMATS: dict[str, Format] = {
-    r"\.(csv|tsv|jsonl|ndjson)(\.gz)?$": TextPart,
-    r"\.(arrow|arrows|feather|ipc)$": IpcPart,
-}
+_FORMATS: dict[str, Format] = dict.fromkeys(
+    (name + packed for name in ("csv", "tsv", "jsonl", "ndjson") for packed in ("", ".gz")),
+    TextPart,
+) | dict.fromkeys(("arrow", "arrows", "feather", "ipc"), IpcPart)
+_ENDING = re.compile(r"\.([a-z]+(\.gz)?)$")
 
 
 def _format_of(file: File) -> Format:
     """Any other name is taken for parquet, which is often written with no ending."""
-    name = file.path.lower()
-    if re.search(r"\.(txt|json|xlsx?)$", name):
+    ending = found[1] if (found := _ENDING.search(file.path.lower())) else ""
+    if ending in ("txt", "json", "xls", "xlsx"):
         raise ValueError(
             f"{file.path} has no known format; save it as .csv, .tsv, .jsonl or .parquet"
         )
-    return next(
-        (opener for ending, opener in _FORMATS.items() if re.search(ending, name)), ParquetPart
-    )
+    return _FORMATS.get(ending, ParquetPart)
 
 
 class Piece(NamedTuple):
@@ -118,15 +117,21 @@ class Scan:
             if n in schema.names and n not in own
         }
         for batch in part.read(piece.number, stored, use_threads):
-            try:
-                columns = {name: batch.column(name) for name in stored}
-                for name, text in in_path.items():
-                    value = hive.value(text, workable_type(schema.field(name).type))
-                    columns[name] = repeated(value, len(batch))
-                batch = conformed(columns, len(batch), schema, self.selection.numbers)
-            except ValueError as error:
-                raise ValueError(f"in {part.file.path}, {error}") from None
+            if in_path or batch.schema != schema:
+                batch = self._completed(batch, in_path, schema, part.file.path)
             yield self.bound.keep(batch, self.kept) if self.bound else batch
+
+    def _completed(
+        self, batch: pa.RecordBatch, in_path: Mapping[str, str | None], schema: pa.Schema, path: str
+    ) -> pa.RecordBatch:
+        try:
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            for name, text in in_path.items():
+                value = hive.value(text, workable_type(schema.field(name).type))
+                columns[name] = repeated(value, len(batch))
+            return conformed(columns, len(batch), schema, self.selection.numbers)
+        except ValueError as error:
+            raise ValueError(f"in {path}, {error}") from None
 
 
 def open_files(paths: PathLike | Sequence[PathLike], selection: Selection) -> Source:

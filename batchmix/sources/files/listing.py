@@ -1,11 +1,12 @@
 """From paths, folders, patterns and URIs to the files that they name."""
 
 import fnmatch
+import functools
 import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -126,7 +127,7 @@ def _split_pattern(system: fs.FileSystem, pattern: str) -> tuple[str, tuple[str,
 def _refuse_table_formats(system: fs.FileSystem, root: str, files: Sequence[str]) -> None:
     """Their folders keep deleted or repeated rows, which only their logs tell from live ones."""
     folders = {PurePosixPath(root), *PurePosixPath(root).parents}
-    for folder in {PurePosixPath(posixpath.dirname(file)) for file in files}:
+    for folder in map(PurePosixPath, set(map(posixpath.dirname, files))):
         folders.update(above for above in (folder, *folder.parents) if "=" not in above.name)
     for folder in sorted(folders - {PurePosixPath(".")}):
         try:
@@ -229,8 +230,13 @@ def _could_match(names: Sequence[str], parts: Sequence[str]) -> bool:
     return fnmatch.fnmatchcase(names[0], parts[0]) and _could_match(names[1:], parts[1:])
 
 
-def partition(path: str) -> dict[str, str | None]:
-    folders = (folder.partition("=") for folder in path.split("/")[:-1])
+def partition(path: str) -> Mapping[str, str | None]:
+    return _partition_of(path.rpartition("/")[0])
+
+
+@functools.lru_cache
+def _partition_of(parent: str) -> Mapping[str, str | None]:
+    folders = (folder.partition("=") for folder in parent.split("/"))
     return {
         unquote(name): None if value == _NULL else unquote(value)
         for name, sign, value in folders

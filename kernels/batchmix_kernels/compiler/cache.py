@@ -33,6 +33,10 @@ def folders_in_use() -> list[Path]:
     return [folder for folder in folders() if any(folder.glob(f"*.{_source_digest()}.nbc"))]
 
 
+def has_code_of(module: str) -> bool:
+    return any(any(folder.glob(f"{module}.*.{_source_digest()}.nbc")) for folder in folders())
+
+
 def _sources(folder: Traversable) -> Iterator[bytes]:
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir() and entry.name != "__pycache__":

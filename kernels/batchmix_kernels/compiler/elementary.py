@@ -1,4 +1,7 @@
-"""exp and log on vectors, to about 1e-10, which LLVM would otherwise compute lane by lane."""
+"""exp and log on vectors, which LLVM would otherwise compute lane by lane.
+
+Doubles get ten digits, and singles five.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,12 +11,12 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from .jit import inlined
-from .simd import Vector, exponent_field, from_exponent_field
+from .simd import Vector, by_precision, exponent_field, from_exponent_field
 
 LN2 = math.log(2)
-EXPONENT_BIAS = 1023
+EXPONENT_BIAS, _SINGLES_BIAS = 1023, 127
 # Adding this rounds to a whole number, and leaves it, biased, in the low bits.
-_ROUNDER = 1.5 * 2.0**52 + EXPONENT_BIAS
+_ROUNDERS = 1.5 * 2.0**52 + EXPONENT_BIAS, 1.5 * 2.0**23 + _SINGLES_BIAS
 
 
 def _fit(function: Callable[..., Any], degree: int, low: float, high: float) -> tuple[float, ...]:
@@ -25,29 +28,32 @@ def _fit(function: Callable[..., Any], degree: int, low: float, high: float) -> 
 _EXP2 = _fit(lambda x: np.expm1(x * LN2) / x, 7, -0.5, 0.5)
 _LOG1P = _fit(lambda x: np.log1p(x) / x, 11, 0, 1)
 _ROUGH_EXP2 = _fit(lambda x: np.expm1(x * LN2) / x, 3, -0.5, 0.5)
-_ROUGH_LOG1P = _fit(lambda x: np.log1p(x) / x, 4, 0, 1)
+_ROUGH_LOG1P = _fit(lambda x: np.log1p(x) / x, 5, 0, 1)
 
 
 @inlined
 def nearest_whole(x: Vector) -> Vector:
-    return (x + _ROUNDER) - _ROUNDER
+    rounder = by_precision(x, _ROUNDERS[0], _ROUNDERS[1])
+    return (x + rounder) - rounder
 
 
 @inlined
 def power_of_two(x: Vector) -> Vector:
-    """2 to the whole number nearest to x, for |x| < 1023."""
-    return from_exponent_field(x + _ROUNDER)
+    """2 to the whole number nearest to x, which must be in the range of exponents."""
+    return from_exponent_field(x + by_precision(x, _ROUNDERS[0], _ROUNDERS[1]))
 
 
 @inlined
 def exp2(x: Vector) -> Vector:
-    """2 to the x, for |x| < 1023. The terms are paired to shorten the chain of dependent steps."""
+    """2 to the x, in the same range. Paired terms shorten the chain of dependent steps."""
     c = _EXP2
     r = x - nearest_whole(x)
     r2 = r * r
     low = (c[0] + c[1] * r) + (c[2] + c[3] * r) * r2
     high = (c[4] + c[5] * r) + (c[6] + c[7] * r) * r2
-    return (1.0 + r * (low + high * (r2 * r2))) * power_of_two(x)
+    c = _ROUGH_EXP2
+    series = by_precision(x, low + high * (r2 * r2), c[0] + r * (c[1] + r * (c[2] + r * c[3])))
+    return (1.0 + r * series) * power_of_two(x)
 
 
 @inlined
@@ -59,26 +65,13 @@ def log1p(x: Vector) -> Vector:
     low = (c[0] + c[1] * x) + (c[2] + c[3] * x) * x2
     middle = (c[4] + c[5] * x) + (c[6] + c[7] * x) * x2
     high = (c[8] + c[9] * x) + (c[10] + c[11] * x) * x2
-    return x * (low + (middle + high * x4) * x4)
+    c = _ROUGH_LOG1P
+    rough = c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * (c[4] + x * c[5]))))
+    return x * by_precision(x, low + (middle + high * x4) * x4, rough)
 
 
 @inlined
 def log(x: Vector) -> Vector:
     """The natural logarithm of a positive, normal float."""
-    exponent = exponent_field(x) - EXPONENT_BIAS
+    exponent = exponent_field(x) - by_precision(x, EXPONENT_BIAS, _SINGLES_BIAS)
     return exponent * LN2 + log1p(x * power_of_two(-exponent) - 1.0)
-
-
-@inlined
-def rough_exp2(x: Vector) -> Vector:
-    """`exp2` to four or five digits."""
-    c = _ROUGH_EXP2
-    r = x - nearest_whole(x)
-    return (1.0 + r * (c[0] + r * (c[1] + r * (c[2] + r * c[3])))) * power_of_two(x)
-
-
-@inlined
-def rough_log1p(x: Vector) -> Vector:
-    """`log1p` to four or five digits."""
-    c = _ROUGH_LOG1P
-    return x * (c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * c[4]))))

@@ -7,9 +7,10 @@ reference counts. They check no bounds either: the Python function beside each o
 
 import contextlib
 import functools
+import gc
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -47,6 +48,16 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 _COMPILING = threading.RLock()
 
 
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and tracing them would take a tenth of its time."""
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        yield
+
+
 class Kernel:
     """A function that is compiled on first use, with the signature that its annotations give."""
 
@@ -69,7 +80,8 @@ class Kernel:
                 options = _OPTIONS | numba_internals.KERNEL_OPTIONS
                 dispatcher = numba.njit(nogil=True, **options)(self.function)
                 numba_internals.use_cache(dispatcher)
-                dispatcher.compile(self.signature)
+                with _without_garbage_collection():
+                    dispatcher.compile(self.signature)
                 dispatcher.disable_compile()
                 self._compiled = dispatcher
             return self._compiled

@@ -10,7 +10,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from .simd import address
+from .jit import inlined
+from .simd import Pointer, address, by_precision
 
 CACHE_LINE = 64
 _BYTES, _INT32, _INT64 = ir.IntType(8).as_pointer(), ir.IntType(32), ir.IntType(64)
@@ -97,14 +98,25 @@ def bit_length(_: Any, number: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-@intrinsic
-def as_integers(_: Any, pointer: Any) -> Any:
-    """The same memory, holding int64."""
+def _viewed_as(element: Any) -> Any:
+    @intrinsic
+    def view(_: Any, pointer: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.bitcast(values[0], context.get_value_type(signature.return_type))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], _INT64.as_pointer())
+        return types.CPointer(element)(pointer), emit
 
-    return types.CPointer(types.int64)(pointer), emit
+    return view
+
+
+# The same memory, holding another type.
+as_integers, as_ids, as_shorts = map(_viewed_as, (types.int64, types.int32, types.int16))
+as_singles = _viewed_as(types.float32)
+
+
+@inlined
+def in_precision_of(example: Pointer, room: Pointer) -> Pointer:
+    return by_precision(example, room, as_singles(room))
 
 
 @intrinsic

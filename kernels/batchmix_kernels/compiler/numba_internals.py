@@ -5,15 +5,72 @@ import pickle
 from typing import Any
 
 import numba
-from numba.core import serialize
-from numba.core.compiler import CompileResult
+from numba.core import serialize, typed_passes, untyped_passes
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import CompilerBase, CompileResult
+from numba.core.compiler_machinery import LoweringPass, PassManager, register_pass
 
 from .cache import Entry
 
 _PACKAGE = __name__.partition(".")[0]
+
+
+class _LinkedOnly(JITCodeLibrary):
+    """A helper's code, which is optimised and made machine code only as a part of each kernel."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _LowerHelper(typed_passes.NativeLowering):
+    _name = "batchmix_lower_helper"
+
+    def run_pass(self, state: Any) -> bool:
+        state.library = _LinkedOnly(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.flags.no_compile = True
+        super().run_pass(state)
+        state.library.finalize()
+        # Callers find the code by its entry point, for which any new built-in method will do.
+        state.cr = state.cr._replace(cfunc=object().__dir__)
+        state.targetctx.insert_user_function(state.cr.cfunc, state.cr.fndesc, [state.library])
+        return True
+
+
+class _KernelCompiler(CompilerBase):
+    """Without the passes for closures, array expressions and freeing, which kernels do not use."""
+
+    lowering: type[LoweringPass] = typed_passes.NativeLowering
+
+    def define_pipelines(self) -> list[PassManager]:
+        passes = PassManager("batchmix")
+        for one in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.AnnotateTypes,
+            self.lowering,
+            typed_passes.NoPythonBackend,
+        ):
+            passes.add_pass(one)
+        passes.finalize()
+        return [passes]
+
+
+class _HelperCompiler(_KernelCompiler):
+    lowering = _LowerHelper
+
+
 # Without reference counts or unused wrappers, there is less to compile and less to run.
-KERNEL_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
-HELPER_OPTIONS = KERNEL_OPTIONS | {"no_cpython_wrapper": True}
+KERNEL_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": _KernelCompiler}
+HELPER_OPTIONS = KERNEL_OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
 
 
 class _Cache:

@@ -1,12 +1,14 @@
-"""A vector of float64 lanes for numba, with the arithmetic and comparisons of a float.
+"""Vectors of doubles or singles for numba, with the arithmetic and comparisons of a float.
 
 LLVM maps a vector onto however many registers the CPU needs for it, so code written with these
 types is SIMD on every target. A number beside a vector stands for that number in every lane.
+A vector has the precision of the memory that it was loaded from, and the two do not mix.
 """
 
+import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import binding, ir
@@ -41,7 +43,15 @@ class _LanesType(types.Type):
 
 
 class VectorType(_LanesType):
-    element = _DOUBLE
+    element, number, bits, mantissa_bits = _DOUBLE, types.float64, 64, 52
+
+
+class SinglesType(VectorType):
+    element, number, bits, mantissa_bits = ir.FloatType(), types.float32, 32, 23
+
+
+def _vector_in(memory: Any) -> type[VectorType]:
+    return SinglesType if memory.dtype == types.float32 else VectorType
 
 
 class MaskType(_LanesType):
@@ -49,37 +59,47 @@ class MaskType(_LanesType):
 
 
 @register_model(VectorType)
+@register_model(SinglesType)
 @register_model(MaskType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: _LanesType) -> None:
         super().__init__(manager, numba_type, numba_type.llvm)
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    indices = ir.Constant(ir.VectorType(_INT32, len(order)), order)
-    return builder.shuffle_vector(vector, vector, indices)
+def _shuffle(builder: Any, vector: Any, order: Sequence[int], more: Any = None) -> Any:
+    indices = ir.Constant(ir.VectorType(_INT32, len(order)), list(order))
+    return builder.shuffle_vector(vector, more or vector, indices)
 
 
-def _widen(context: Any, builder: Any, value: Any, given: Any, lanes: int) -> Any:
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _INT64)
+
+
+def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if isinstance(given, _LanesType):
         return value
-    if not isinstance(given, types.Boolean):
-        value = context.cast(builder, value, given, types.float64)
-    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
-    return _shuffle(builder, builder.insert_element(empty, value, _INT32(0)), [0] * lanes)
+    if isinstance(wanted, VectorType):
+        value = context.cast(builder, value, given, wanted.number)
+    empty = ir.Constant(wanted.llvm, ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, value, _INT32(0)), [0] * wanted.lanes)
+
+
+def _common(*operands: Any) -> Any:
+    """The one type of those operands that have lanes, or None."""
+    wide = {operand for operand in operands if isinstance(operand, _LanesType)}
+    return wide.pop() if len(wide) == 1 else None
 
 
 def _lanewise(function: Any, emit: Callable[..., Any], arity: int, result: Any = None) -> None:
     """Make `function` work on lanes. The result has type `result`, or that of its operands."""
 
     def result_type(*operands: Any) -> Any:
-        wide = [operand for operand in operands if isinstance(operand, _LanesType)]
-        return (result or type(wide[-1]))(wide[-1].lanes) if wide else None
+        common = _common(*operands)
+        return result(common.lanes) if common and result else common
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = signature.return_type.lanes
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_widen(context, builder, *pair, lanes) for pair in pairs))
+        common, pairs = _common(*signature.args), zip(values, signature.args, strict=True)
+        return emit(builder, *(_widen(context, builder, *pair, common) for pair in pairs))
 
     if arity == 1:
         type_callable(function)(lambda _: lambda a: result_type(a))
@@ -103,20 +123,28 @@ def _choice(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
 
+def _kind_of(value: Any) -> type[VectorType]:
+    return VectorType if value.type.element == _DOUBLE else SinglesType
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands
+    )
+
+
 def _llvm_function(name: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, *others: Any) -> Any:
-        signature = ir.FunctionType(a.type, [a.type] * (1 + len(others)))
-        full_name = f"llvm.{name}.v{a.type.count}f64"
-        declared = cgutils.get_or_insert_function(builder.module, signature, full_name)
-        return builder.call(declared, [a, *others])
+        return _call(builder, f"{name}.v{a.type.count}f{_kind_of(a).bits}", a.type, a, *others)
 
     return emit
 
 
 def _shifted_bits(shift: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any) -> Any:
-        integers = ir.VectorType(_INT64, a.type.count)
-        mantissa_bits = ir.Constant(integers, [52] * a.type.count)
+        integers = ir.VectorType(ir.IntType(_kind_of(a).bits), a.type.count)
+        mantissa_bits = ir.Constant(integers, [_kind_of(a).mantissa_bits] * a.type.count)
         shifted = getattr(builder, shift)(builder.bitcast(a, integers), mantissa_bits)
         if shift == "shl":
             return builder.bitcast(shifted, a.type)
@@ -126,11 +154,16 @@ def _shifted_bits(shift: str) -> Callable[..., Any]:
     return emit
 
 
-def _new_function(emit: Callable[..., Any], arity: int) -> Any:
+def _converted(builder: Any, a: Any, element: Any) -> Any:
+    convert = builder.fpext if element == _DOUBLE else builder.fptrunc
+    return convert(a, ir.VectorType(element, a.type.count))
+
+
+def _new_function(emit: Callable[..., Any], arity: int, result: Any = None) -> Any:
     def compiled_only(*operands: Vector) -> Vector:
         raise NotImplementedError("vectors exist only in compiled code")
 
-    _lanewise(compiled_only, emit, arity)
+    _lanewise(compiled_only, emit, arity, result)
     return compiled_only
 
 
@@ -153,6 +186,21 @@ maximum = _new_function(_choice(">"), 2)
 # The biased exponent of a positive float; and the float whose biased exponent is a's low bits.
 exponent_field = _new_function(_shifted_bits("lshr"), 1)
 from_exponent_field = _new_function(_shifted_bits("shl"), 1)
+doubles, singles = (
+    _new_function(functools.partial(_converted, element=kind.element), 1, kind)
+    for kind in (VectorType, SinglesType)
+)
+# The second operand, as a vector of the first one's type.
+like = _new_function(lambda builder, example, number: number, 2)
+
+
+@intrinsic
+def by_precision(_: Any, example: Any, for_doubles: Any, for_singles: Any) -> Any:
+    """One of two values, by the precision of a vector or of memory."""
+    kind = type(example) if isinstance(example, VectorType) else _vector_in(example)
+    place = 2 if kind is SinglesType else 1
+    result = (for_doubles, for_singles)[place - 1]
+    return result(example, for_doubles, for_singles), lambda _, __, ___, values: values[place]
 
 
 @intrinsic
@@ -171,11 +219,12 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
         if is_plain:
             return builder.select(*values)
         operands = zip(values, signature.args, strict=True)
-        return builder.select(*(_widen(context, builder, *pair, mask.lanes) for pair in operands))
+        wanted = signature.return_type
+        return builder.select(*(_widen(context, builder, *pair, wanted) for pair in operands))
 
     if is_plain and not is_tuple:
         return types.float64(mask, types.float64, types.float64), emit
-    return (yes if is_tuple else VectorType(mask.lanes))(mask, yes, no), emit
+    return (yes if is_tuple else _common(yes, no) or VectorType(mask.lanes))(mask, yes, no), emit
 
 
 @intrinsic
@@ -183,7 +232,7 @@ def lane_bits(_: Any, mask: Any) -> Any:
     """The mask as an integer with one bit per lane: zero when no lane is set."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), _INT64)
+        return _bits(builder, values[0])
 
     return types.int64(mask), emit
 
@@ -193,7 +242,7 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.extract_element(*values)
 
-    return types.float64(vector, types.int64), emit
+    return vector.number(vector, types.int64), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -205,6 +254,45 @@ def swap_lanes(_: Any, vector: Any, pattern: Any) -> Any:
         return _shuffle(builder, values[0], order)
 
     return vector(vector, pattern), emit
+
+
+@intrinsic(prefer_literal=True)
+def order_pairs(_: Any, vector: Any, patterns: Any) -> Any:
+    """For each hex digit of a constant text in turn, put lanes i and i ^ digit in order."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes, held = values[0], list(range(vector.lanes))
+        for pattern in (int(digit, 16) for digit in patterns.literal_value):
+            lower = [i for i in range(vector.lanes) if i < i ^ pattern]
+            upper = [i ^ pattern for i in lower]
+            a, b = (_shuffle(builder, lanes, [*map(held.index, half)]) for half in (lower, upper))
+            smaller, larger = _choice("<")(builder, a, b), _choice(">")(builder, a, b)
+            lanes, held = _shuffle(builder, smaller, range(vector.lanes), larger), lower + upper
+        return _shuffle(builder, lanes, [*map(held.index, range(vector.lanes))])
+
+    return vector(vector, patterns), emit
+
+
+@intrinsic(prefer_literal=True)
+def shift_up(_: Any, vector: Any, places: Any, fill: Any) -> Any:
+    """Move the lanes up by a constant number of places. Those left empty take `fill`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start, filler = (
+            vector.lanes - places.literal_value,
+            _widen(context, builder, values[2], fill, vector),
+        )
+        return _shuffle(builder, filler, range(start, start + vector.lanes), values[0])
+
+    return vector(vector, places, fill), emit
+
+
+@intrinsic
+def count_lanes(_: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(_bits(builder, values[0]))
+
+    return types.int64(mask), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
@@ -220,7 +308,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
                 lanes, half = combine(builder, lower, upper), half // 2
             return builder.extract_element(lanes, _INT32(0))
 
-        return types.float64(vector), emit
+        return vector.number(vector), emit
 
     return reduce
 
@@ -236,8 +324,7 @@ def running_total(_: Any, vector: Any) -> Any:
         sums, zero, shift = values[0], ir.Constant(vector.llvm, [0.0] * vector.lanes), 1
         while shift < vector.lanes:
             order = [i - shift if i >= shift else vector.lanes for i in range(vector.lanes)]
-            indices = ir.Constant(ir.VectorType(_INT32, vector.lanes), order)
-            sums, shift = builder.fadd(sums, builder.shuffle_vector(sums, zero, indices)), 2 * shift
+            sums, shift = builder.fadd(sums, _shuffle(builder, sums, order, zero)), 2 * shift
         return sums
 
     return vector(vector), emit
@@ -252,11 +339,47 @@ def address(context: Any, builder: Any, memory_type: Any, memory: Any, index: An
 
 @intrinsic
 def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
+    """In the memory's precision."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = address(context, builder, memory, *values[:2])
-        builder.store(values[2], builder.bitcast(target, vector.llvm.as_pointer()), align=8)
+        lanes = _converted(builder, values[2], _vector_in(memory).element)
+        builder.store(lanes, builder.bitcast(target, lanes.type.as_pointer()), align=4)
 
     return types.void(memory, types.int64, vector), emit
+
+
+def _store_chosen_one_by_one(builder: Any, vector: Any, target: Any, mask: Any) -> None:
+    """Only AVX-512 has an instruction for it, and elsewhere LLVM would branch on each lane."""
+    elsewhere = cgutils.alloca_once(builder, vector.type.element)
+    for k in map(_INT32, range(vector.type.count)):
+        is_chosen = builder.extract_element(mask, k)
+        builder.store(
+            builder.extract_element(vector, k), builder.select(is_chosen, target, elsewhere)
+        )
+        target = builder.gep(target, [builder.zext(is_chosen, _INT64)])
+
+
+@intrinsic
+def store_chosen(_: Any, memory: Any, index: Any, vector: Any, mask: Any) -> Any:
+    """Store those of eight doubles that a mask chooses side by side, and nothing after them."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        lanes, target, chosen = values[2], address(context, builder, memory, *values[:2]), values[3]
+        if REGISTER_LANES < 8:
+            _store_chosen_one_by_one(builder, lanes, target, chosen)
+            return
+        # Zen 4 is very slow to compress straight to memory.
+        packed = _call(builder, "x86.avx512.mask.compress.v8f64", vector.llvm, lanes, lanes, chosen)
+        count = builder.ctpop(_bits(builder, chosen))
+        first = builder.trunc(builder.sub(builder.shl(_INT64(1), count), _INT64(1)), ir.IntType(8))
+        target, first = (
+            builder.bitcast(target, vector.llvm.as_pointer()),
+            builder.bitcast(first, mask.llvm),
+        )
+        _call(builder, "masked.store.v8f64.p0", ir.VoidType(), packed, target, _INT32(8), first)
+
+    return types.void(memory, types.int64, vector, mask), emit
 
 
 def vectors_of(lanes: int) -> tuple[Any, Any, Any]:
@@ -265,16 +388,18 @@ def vectors_of(lanes: int) -> tuple[Any, Any, Any]:
 
     @intrinsic
     def load(_: Any, memory: Any, index: Any) -> Any:
+        loaded = _vector_in(memory)(lanes)
+
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             source = address(context, builder, memory, *values)
-            return builder.load(builder.bitcast(source, vector.llvm.as_pointer()), align=8)
+            return builder.load(builder.bitcast(source, loaded.llvm.as_pointer()), align=4)
 
-        return vector(memory, types.int64), emit
+        return loaded(memory, types.int64), emit
 
     @intrinsic
     def splat(_: Any, number: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _widen(context, builder, values[0], number, lanes)
+            return _widen(context, builder, values[0], number, vector)
 
         return vector(number), emit
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..compiler.jit import Matrix, MatrixOut
-from ..compiler.simd import LANES
 from ..general_fit import normals as n
 from ..general_fit.censoring import ABOVE, BELOW
 from ..general_fit.errors import standard_errors
@@ -14,6 +13,7 @@ from ..likelihood.method import LIKELIHOOD
 from ..model import columns as c
 from ..model.method import AUTO, MAX_COMPONENTS, Model
 from ..populations.method import reported
+from ..summary.digest import SLACK
 from .starts import deepest_valleys, one_for_each_population
 
 
@@ -104,7 +104,7 @@ def by_component(
     for count in np.unique(counts[has_errors]).tolist():
         own = np.flatnonzero(has_errors & (counts == count))
         errors = standard_errors(
-            digests.take(own, LANES),
+            digests.take(own, SLACK),
             piles[own],
             normals[own],
             count,

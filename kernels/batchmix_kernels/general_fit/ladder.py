@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compiler.jit import FloatsOut, Ints, Matrix, MatrixOut, helper, inlined, kernel
 from ..compiler.memory import aligned_empty, at, copy, stack
-from ..compiler.simd import LANES, Pointer, store
+from ..compiler.simd import LANES, WIDE, Pointer, store
 from ..grouping.ragged import Ragged
 from ..inference.one_normal import one_normal_log_likelihood
 from ..likelihood.point_masses import isolated_value, point_mass, tie_under
@@ -49,7 +49,7 @@ _HIDDEN_SHARE = 0.02
 
 
 def room_for_points(digests: Ragged) -> FloatsOut:
-    return aligned_empty(2 * digests.lengths.max(initial=0) + 2 * LANES)
+    return aligned_empty(2 * digests.lengths.max(initial=0) + 2 * WIDE)
 
 
 @inlined

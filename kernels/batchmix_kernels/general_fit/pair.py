@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..compiler.jit import Floats, Matrix, MatrixOut
-from ..compiler.simd import LANES
 from ..grouping.ragged import Ragged
 from ..inference.describe import describe
 from ..inference.significance import p_values
@@ -12,6 +11,7 @@ from ..likelihood.method import LIKELIHOOD, name_of_test
 from ..model import columns as c
 from ..model.method import MAX_COMPONENTS, Model, Solved
 from ..model.mixture import MEAN1, MEAN2, ODDS, STD1, STD2, UNKNOWNS
+from ..summary.digest import SLACK
 from . import normals as n
 from .censoring import ABOVE, BELOW
 from .derivatives import EACH, OF_MEAN, OF_STD, OF_WEIGHT
@@ -52,7 +52,7 @@ def fit_pair(digests: Ragged, piles: Matrix, model: Model) -> Solved:
     """The total weight, mean and std are still those of the rows between the limits."""
     fits = LIKELIHOOD.fit(digests, model).fits
     groups = np.flatnonzero((piles[:, BELOW] + piles[:, ABOVE] > 0) & (fits[c.WEIGHT_LOW] > 0))
-    inner, piles, normals = digests.take(groups, LANES), piles[groups], n.new_normals(len(groups))
+    inner, piles, normals = digests.take(groups, SLACK), piles[groups], n.new_normals(len(groups))
     valleys = np.full((len(groups), MAX_COMPONENTS), np.nan)
     valleys[:, 0] = fits[c.THRESHOLD, groups]
     climb_ladder(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..compiler.elementary import LN2, log, rough_exp2
+from ..compiler.elementary import LN2, exp2, log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, stack
 from ..compiler.simd import LANES, Pointer, Vector, load, maximum, splat, store, where
@@ -136,7 +136,7 @@ def search(
             own = at(shares, k * _PER_POINT)
             for i in range(0, length * LANES, LANES):
                 gap = load(tops, i) - load(own, i)
-                odds = where(gap < NEGLIGIBLE_LOG_ODDS, rough_exp2(gap * (-1 / LN2)), 0.0)
+                odds = where(gap < NEGLIGIBLE_LOG_ODDS, exp2(gap * (-1 / LN2)), 0.0)
                 store(own, i, odds)
                 store(sums, i, load(sums, i) + odds)
         for i in range(length):

@@ -46,7 +46,8 @@ class WordTable:
     def __init__(self) -> None:
         self.count = 0
         self._slots, self._hashed = _free_slots(_FIRST_SLOTS, 2), 0
-        self._direct, self._base = np.zeros(0, np.int32), 0
+        self._is_new = True
+        self._direct, self._base = np.zeros(1, np.int32), 0
 
     @property
     def nbytes(self) -> int:
@@ -54,13 +55,16 @@ class WordTable:
 
     def ids(self, words: Ints, *, insert: bool) -> Ids:
         """Without `insert`, a new word is `ABSENT`, and threads may share the table."""
-        if insert and self.count == 0 and len(words):
+        if insert and self._is_new and len(words):
+            self._is_new = False
             low, high = int(words.min()), int(words.max())
             if high - low <= min(_DIRECT_SPARSITY * len(words), _MAX_DIRECT):
                 # Ids mostly count up from zero, and later batches may reach higher.
                 self._base = 0 if 0 <= low <= high - low else low
-                self._direct = np.zeros(2 * (high - self._base) + len(words), np.int32)
+                self._direct = np.zeros(2 * (high - self._base) + len(words) + 1, np.int32)
         ids, done = np.empty(len(words), np.int32), 0
+        if _look_up(words, self._direct, self._base, ids):
+            return ids
         while True:
             done, self.count, self._hashed = _number_words(
                 words,
@@ -146,6 +150,16 @@ def _rehash(slots: IntMatrix, larger: IntMatrixOut) -> None:
 
 
 @kernel
+def _look_up(words: Ints, direct: Ids, base: int, ids: IdsOut) -> bool:
+    """By position alone, where the last entry stands for all outside. Says if all were found."""
+    last, found = np.uint64(len(direct) - 1), 0
+    for row in range(len(words)):
+        ids[row] = own = direct[min(np.uint64(words[row] - base), last)] - 1
+        found |= own
+    return found >= 0
+
+
+@kernel
 def _number_words(
     words: Ints,
     start: int,
@@ -157,11 +171,13 @@ def _number_words(
     hashed: int,
     ids: IdsOut,
 ) -> tuple[int, int, int]:
-    """Stops early when the slots are half full. Returns the rows done and both new counts."""
+    """Numbers the absent until the slots are half full. Returns the rows done, and both counts."""
     last, word_of, id_of, by_position = len(slots) - 1, at(words, 0), at(ids, 0), at(direct, 0)
     for row in range(start, len(words)):
+        if id_of[row] != ABSENT:
+            continue
         position = word_of[row] - base
-        if np.uint64(position) < np.uint64(len(direct)):
+        if np.uint64(position) < np.uint64(len(direct) - 1):
             if by_position[position] == 0 and insert:
                 count += 1
                 by_position[position] = count

@@ -1,6 +1,6 @@
 """Lists of floats, one per group, held as values plus offsets; and moving them about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,10 @@ def offsets_of(lengths: Ints | NDArray[np.bool_]) -> Ints:
 
 
 def regroup(
-    order: Ints, lists: Sequence[tuple[Ids, Ragged]], rows: Sequence[tuple[Ids, Floats]] = ()
+    order: Ints,
+    lists: Sequence[tuple[Ids, Ragged]],
+    rows: Sequence[tuple[Ids, Floats]] = (),
+    empty: Callable[[int], FloatsOut] = np.empty,
 ) -> Ragged:
     """A counting sort. List i of the result joins every list and row whose id is `order[i]`."""
     lengths = np.zeros(len(order), np.int64)
@@ -61,7 +64,7 @@ def regroup(
     offsets = offsets_of(lengths[order])
     cursors = lengths
     cursors[order] = offsets[:-1]
-    joined = np.empty(offsets[-1])
+    joined = empty(offsets[-1])
     for ids, ragged in lists:
         _place_lists(ids, ragged.offsets, ragged.offsets[1:], ragged.values, cursors, joined)
     for ids, values in rows:

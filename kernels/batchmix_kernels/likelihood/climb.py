@@ -1,35 +1,46 @@
-"""A safeguarded climb of the log-likelihood, for many mixtures in lockstep.
-
-A climber is a column of a table that is stored in tiles of `WIDE` columns. In the search, eight
-neighbours share a group's coarse points. In the polish, each has its group's full points.
-"""
+"""A safeguarded climb of the log-likelihood, for many mixtures in lockstep."""
 
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, inlined, kernel
-from ..compiler.memory import aligned_empty, at, stack
+from ..compiler.memory import at, bit_length, in_precision_of, stack
 from ..compiler.simd import (
-    LANES,
     WIDE,
     Mask,
     Pointer,
     Vector,
+    by_precision,
     lane_bits,
+    like,
     maximum,
     minimum,
+    singles,
     store,
     where,
 )
 from ..compiler.simd import load_wide as load
-from ..compiler.simd import splat_wide as splat
 from ..compiler.simd import wide_lane_numbers as lane_numbers
 from ..model.mixture import (
     ISOLATED,
-    TILE_OF_MIXTURES,
     Mixture,
     load_mixtures,
-    store_mixtures,
     swapped,
+)
+from .climbers import (
+    COLLAPSED,
+    CONVERGED,
+    DAMPING,
+    FLOOR,
+    LENGTH,
+    LOG_LIKELIHOOD,
+    ONE_ROW_EACH,
+    OUTCOME,
+    PASSES,
+    START,
+    TO_BEAT,
+    UNFINISHED,
+    climber,
+    end_climb,
 )
 from .newton import SYSTEM_SIZE, build_system, em_step, moved, newton_step
 from .score import (
@@ -42,40 +53,24 @@ from .score import (
     R2_ZZ,
     SUMS_SIZE,
     prepare_normals,
-    score_eight,
+    score_each,
     score_one,
 )
 
-# After the mixture's fields: where its points are, the least std (with 0, it may collapse instead),
-# and the most passes. The climb adds the log-likelihood and how it ended. A group's optimum also
-# notes what the search gave its start, and whether any polish has been recorded.
-START, LENGTH, FLOOR, PASSES, LOG_LIKELIHOOD, OUTCOME, SEARCHED_TO, RECORDED, TILE = (
-    TILE_OF_MIXTURES + field * WIDE for field in range(9)
-)
-UNFINISHED, CONVERGED, COLLAPSED = 0.0, 1.0, 2.0
-
-_SEARCH_DAMPING, POLISH_DAMPING = 0.01, 1e-3
-_SEARCH_TOLERANCE, _POLISH_TOLERANCE = 0.01, 1e-5
+SEARCH_DAMPING, POLISH_DAMPING = 0.01, 1e-3
+_SEARCH_TOLERANCE, _ROUGH_TOLERANCE, _EXACT_TOLERANCE = 0.01, 2e-3, 1e-5
+_MOST_ROUGH_PASSES = 30.0
 # Where EM's step is longer than this, it is safer and quicker than Newton's.
 LONG_EM_STEP = 0.5
 # Coarse points cannot show how narrow a component on fewer of them is; on one value, it collapses.
 _RESOLVED_POINTS, _ONE_VALUE = 2.0, 1.02
 # A narrow component that shrinks below this many rows is given up, unless it is isolated.
-_DWINDLED_ROWS = 4.0
+_DWINDLED_ROWS, _VANISHED_ROWS = 4.0, 0.05
 _LAST_DIGIT = 2.0**-53
 
 
-def new_climbers(count: int) -> FloatsOut:
-    return aligned_empty((count // WIDE + 1) * TILE)
-
-
 @inlined
-def climber(table: FloatsOut, index: int) -> Pointer:
-    return at(table, index // WIDE * TILE + index % WIDE)
-
-
-@inlined
-def _tidy(m: Mixture, floor: Vector) -> Mixture:
+def tidy(m: Mixture, floor: Vector) -> Mixture:
     m = Mixture(m[0], m[1], maximum(m.std1, floor), m[3], m[4], maximum(m.std2, floor))
     return where(m.std1 > m.std2, swapped(m), m)
 
@@ -100,17 +95,18 @@ def _restraints(
 
 @inlined
 def _score(
-    m: Mixture, tile: Pointer, wanted: int, points: Floats, searching: bool, sums: Pointer
+    m: Mixture, tile: Pointer, wanted: int, points: Pointer, shared: int, sums: Pointer
 ) -> None:
-    normals = stack(NORMALS_SIZE)
+    normals = in_precision_of(points, stack(NORMALS_SIZE))
     prepare_normals(m, normals)
-    for k in range(0, WIDE, LANES if searching else 1):
-        if (wanted >> k) & (255 if searching else 1):
-            own_points, length = at(points, int(tile[START + k])), int(tile[LENGTH + k])
-            if searching:
-                score_eight(at(normals, k), own_points, length, at(sums, k))
-            else:
-                score_one(at(normals, k), own_points, length, at(sums, k))
+    if by_precision(points, False, shared > 0):
+        score_each(normals, points, shared, sums)
+        return
+    while wanted:
+        k = bit_length(wanted) - 1
+        own, length = at(points, int(tile[START + k])), int(tile[LENGTH + k])
+        score_one(at(normals, k), own, length, tile[ONE_ROW_EACH + k] > 0, at(sums, k))
+        wanted ^= 1 << k
 
 
 @inlined
@@ -121,24 +117,41 @@ def _unreachable_gain(m: Mixture, sums: Pointer) -> Vector:
 
 
 @inlined
-def _climb_tile(
-    tile: Pointer, active: Mask, points: Floats, searching: bool, equal_variance: bool
-) -> None:
-    sums, system, zero = stack(SUMS_SIZE), stack(SYSTEM_SIZE), splat(0.0)
+def climb_tile(
+    start: Mixture,
+    floor: Vector,
+    tile: Pointer,
+    active: Mask,
+    points: Pointer,
+    shared: int,
+    equal_variance: bool,
+) -> tuple[Mixture, Vector, Vector]:
+    """Where each climber ends, its log-likelihood, and how it ended.
+
+    In the search, `shared` counts the floats of the points that lie side by side, and else is 0.
+    """
+    sums, system = (
+        in_precision_of(points, stack(SUMS_SIZE)),
+        in_precision_of(points, stack(SYSTEM_SIZE)),
+    )
+    zero, searching = like(floor, 0.0), shared > 0
     for row in range(0, SUMS_SIZE, WIDE):
         store(sums, row, zero)
-    floor, passes = load(tile, FLOOR), load(tile, PASSES)
-    best = trial = _tidy(load_mixtures(tile), floor)
+    passes, noise = load(tile, PASSES), by_precision(floor, 1e-12, 1e-6)
+    passes = by_precision(floor, passes, minimum(passes, _MOST_ROUGH_PASSES))
+    best = trial = tidy(start, floor)
     log_likelihood, length, outcome = zero - np.inf, zero, zero + UNFINISHED
     step = zero, zero, zero, zero, zero
-    damping = splat(_SEARCH_DAMPING if searching else POLISH_DAMPING)
-    tolerance = _SEARCH_TOLERANCE if searching else _POLISH_TOLERANCE
+    damping = by_precision(floor, load(tile, DAMPING), singles(load(tile, DAMPING)))
+    tolerance = (
+        _SEARCH_TOLERANCE if searching else by_precision(floor, _EXACT_TOLERANCE, _ROUGH_TOLERANCE)
+    )
     while lane_bits(active):
-        _score(trial, tile, lane_bits(active), points, searching, sums)
+        _score(trial, tile, lane_bits(active), points, shared, sums)
         r1, r2 = load(sums, R1), load(sums, R2)
         rose = (
             active
-            & (load(sums, LOG_DENSITY) >= log_likelihood - 1e-12 * (r1 + r2))
+            & (load(sums, LOG_DENSITY) >= log_likelihood - noise * (r1 + r2))
             & (r1 * r2 > 0.0)
         )
         best, log_likelihood = (
@@ -150,18 +163,24 @@ def _climb_tile(
         # After a rise, step from the new point. After a fall, retry the old step, shorter.
         build_system(trial, sums, equal_variance, system)
         new_step, gain, concave = newton_step(system, damping, hold1, hold2)
-        longest = splat(1.0)
+        longest = like(floor, 1.0)
         for part in new_step:
             longest = maximum(abs(part), longest)
         step, length = where(rose, new_step, step), where(rose, 1.0 / longest, 0.3 * length)
-        damping = where(rose, maximum(0.1 * damping, 1e-9), maximum(5.0 * damping, 1e-3))
+        damping = where(active & ~rose, maximum(5.0 * damping, 1e-3), damping)
+        damping = where(rose, maximum(0.1 * damping, 1e-9), damping)
         em, em_length = em_step(trial, sums, equal_variance)
         prefer_em = rose & (em_length > LONG_EM_STEP) & ~hold1 & (~hold2 | equal_variance)
-        trial = _tidy(where(prefer_em, em, moved(best, step, length, equal_variance)), floor)
+        trial = tidy(where(prefer_em, em, moved(best, step, length, equal_variance)), floor)
 
-        enough = where(concave, tolerance, 1e-4 * tolerance) + _unreachable_gain(best, sums)
-        arrived = rose & (gain < enough)
-        stuck = active & ~rose & (length < 1e-6) & (log_likelihood > -np.inf)
+        enough = where(concave, like(floor, tolerance), 1e-4 * tolerance)
+        enough += by_precision(floor, _unreachable_gain(best, sums), noise * (r1 + r2))
+        # A component that fades away would take a dozen more steps, and leave one normal.
+        vanished = minimum(best.weight1, best.weight2) * (r1 + r2) < _VANISHED_ROWS
+        arrived = rose & ((gain < enough) | (vanished & (gain < _VANISHED_ROWS)))
+        stuck = (
+            active & ~rose & (length < by_precision(floor, 1e-6, 1e-2)) & (log_likelihood > -np.inf)
+        )
         outcome = where(rose & collapsed, COLLAPSED, where(arrived | stuck, CONVERGED, outcome))
         passes -= 1.0
         # The last step is taken on trust where the quadratic model can be believed.
@@ -172,16 +191,22 @@ def _climb_tile(
             where(trusted, log_likelihood + gain, log_likelihood),
         )
         active &= (outcome == UNFINISHED) & (passes > 0.0) & (log_likelihood > -np.inf)
-    store_mixtures(tile, best)
-    store(tile, LOG_LIKELIHOOD, log_likelihood)
-    store(tile, OUTCOME, outcome)
+    store(tile, DAMPING, damping)
+    return best, log_likelihood, outcome
 
 
 @kernel
-def climb(
-    table: FloatsOut, count: int, points: Floats, searching: bool, equal_variance: bool
-) -> None:
-    """Move the first `count` climbers uphill until a step promises too little."""
+def climb(table: FloatsOut, count: int, points: Floats, equal_variance: bool) -> None:
+    """Finish in doubles, unless the singles have collapsed or have come to rest too low."""
     for first in range(0, count, WIDE):
-        in_use = lane_numbers() < count - first
-        _climb_tile(climber(table, first), in_use, points, searching, equal_variance)
+        tile, in_use = climber(table, first), lane_numbers() < count - first
+        start, floor, rough = load_mixtures(tile), load(tile, FLOOR), load(tile, LOG_LIKELIHOOD)
+        outcome = load(tile, OUTCOME)
+        has_lost = (outcome == COLLAPSED) | ((outcome == CONVERGED) & (rough < load(tile, TO_BEAT)))
+        if lane_bits(in_use & ~has_lost):
+            found = climb_tile(
+                start, floor, tile, in_use & ~has_lost, at(points, 0), 0, equal_variance
+            )
+            end_climb(
+                tile, found[0], where(has_lost, rough, found[1]), where(has_lost, outcome, found[2])
+            )

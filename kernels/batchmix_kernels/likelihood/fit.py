@@ -15,7 +15,7 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, kernel
 from ..compiler.memory import aligned_empty, at
-from ..compiler.simd import LANES, lane_numbers, load, splat, store, total, where
+from ..compiler.simd import LANES, WIDE, lane_numbers, load, splat, total, where
 from ..grouping.ragged import Ragged
 from ..inference.one_normal import one_normal_log_likelihood
 from ..inference.posterior import threshold_beside_point_mass
@@ -25,42 +25,34 @@ from ..model.mixture import (
     ISOLATED,
     LEAST_STD,
     MOST_STD,
-    Mixture,
     mixture_of,
     read_mixture,
-    store_mixtures,
     write_mixture,
 )
 from ..summary.cells import Cells
 from ..summary.digest import UNIFORM_LEVEL, sketch_of
-from .climb import (
+from ..summary.ranges import part_of
+from .climbers import (
     CONVERGED,
-    FLOOR,
-    LENGTH,
     LOG_LIKELIHOOD,
+    ONE_ROW_EACH,
     OUTCOME,
-    PASSES,
-    START,
+    WIDEST_GAP,
     climber,
     new_climbers,
 )
-from .landmarks import after_widest_gap, spike
 from .optimum import best_optima
 from .point_masses import (
     STEPS_IN_FLOOR,
     beside_the_rest,
-    describe_without,
     isolated_value,
     point_mass,
     step_near,
     tie_under,
 )
-from .points import MAX_COARSE_FLOATS, coarse_points, fine_points
-from .starts import starts
+from .points import MAX_COARSE_FLOATS
+from .preparation import prepare
 
-# A large group's polish costs more, so its search goes further.
-_SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
-_FEWEST_BINS = 8
 # A cell's variance over that of a component two cells wide.
 _BLURRED = 1 / 48
 # Blur is the sum over rows of that ratio squared. A tenth of it is lost from the log-likelihood.
@@ -77,17 +69,26 @@ class Findings(NamedTuple):
 def fit_by_likelihood(digests: Ragged, fits: MatrixOut, model: Model) -> Findings:
     """Replace the moment solutions in `fits` with the maximum of each likelihood."""
     count, equal_variance, recentred = fits.shape[1], model.equal_variance, model.recentred
-    groups, floors, sizes = np.arange(count), np.zeros(count), np.empty(count)
+    groups, floors = np.arange(count), np.zeros(count)
     floats = digests.offsets[-1] - digests.offsets[0]
-    points = aligned_empty(2 * floats + count * (MAX_COARSE_FLOATS + 2 * LANES))
-    searchers, optima = new_climbers(count * LANES), new_climbers(count)
+    points = aligned_empty(2 * floats + count * (MAX_COARSE_FLOATS + 3 * WIDE))
+    rough_points = aligned_empty(len(points) // 2 + WIDE)
+    searchers, optima = new_climbers((count + 2) * LANES), new_climbers(count)
     findings = Findings(*np.full((2, count), np.nan))
     count = _screen(*digests, equal_variance, recentred, groups, fits)
     while count:
-        _prepare(
-            *digests, groups[:count], floors, equal_variance, fits, points, searchers, optima, sizes
+        searched = prepare(
+            *digests,
+            groups[:count],
+            floors,
+            equal_variance,
+            fits,
+            points,
+            rough_points,
+            searchers,
+            optima,
         )
-        best_optima(searchers, optima, sizes[:count], points, equal_variance)
+        best_optima(searchers, optima, count, searched, points, rough_points, equal_variance)
         count = _decide(
             *digests, groups[:count], floors, equal_variance, recentred, optima, fits, *findings
         )
@@ -116,7 +117,7 @@ def _screen(
     for group in range(len(groups)):
         cells, size = sketch_of(at(digests, offsets[group]))
         if size > 1 and not LEAST_STD < fits[c.STD, group] < MOST_STD:
-            _, fits[c.MEAN, group], fits[c.STD, group] = describe_without(cells, size, -1)
+            _, fits[c.MEAN, group], fits[c.STD, group] = part_of(cells, 0, size)
         if fits[c.STATUS, group] in (c.TOO_FEW, c.INVALID):
             continue
         fits[c.STATUS, group] = c.CONSTANT if size == 1 else c.OK
@@ -129,47 +130,6 @@ def _screen(
             groups[left] = group
             left += 1
     return left
-
-
-@kernel
-def _prepare(
-    offsets: Ints,
-    digests: Floats,
-    groups: Ints,
-    floors: Floats,
-    equal_variance: bool,
-    fits: MatrixOut,
-    points: FloatsOut,
-    searchers: FloatsOut,
-    optima: FloatsOut,
-    sizes: FloatsOut,
-) -> None:
-    """Lay out each group's coarse and fine points, and its eight starts."""
-    used = 0
-    for row, group in enumerate(groups):
-        digest = at(digests, offsets[group])
-        cells, size = sketch_of(digest)
-        n, mean, std = fits[c.TOTAL_WEIGHT, group], fits[c.MEAN, group], fits[c.STD, group]
-        coarse, exact = at(points, used), digest[UNIFORM_LEVEL] == 0
-        cuts = (after_widest_gap(cells, size),) + (
-            (0, 0) if n <= _LARGE_GROUP else spike(cells, size, coarse)
-        )
-        length, landmarks = coarse_points(cells, size, n, _FEWEST_BINS, cuts, coarse)
-        m = starts(coarse, length, n, mean, std, landmarks, read_mixture(fits, group))
-        if equal_variance:
-            pooled = math.sqrt(m.weight1 * m.std1 * m.std1 + m.weight2 * m.std2 * m.std2)
-            m = Mixture(m.weight1, m.mean1, pooled, m.weight2, m.mean2, pooled)
-        eight = climber(searchers, row * LANES)
-        store_mixtures(eight, m)
-        eight[START], eight[LENGTH], sizes[row] = used, length, n
-        store(eight, FLOOR, splat(floors[row]))
-        store(eight, PASSES, splat(_SEARCH_PASSES if n <= _LARGE_GROUP else _LONG_SEARCH_PASSES))
-        used += (2 * length + LANES - 1) // LANES * LANES
-
-        length = fine_points(cells, size, exact, at(points, used))
-        optimum = climber(optima, row)
-        optimum[START], optimum[LENGTH] = used, length
-        used += 2 * length
 
 
 @helper
@@ -207,7 +167,7 @@ def _decide(
         if floor == 0 and not equal_variance:
             single, single_log_likelihood = isolated_value(cells, size, n, std)
             if not single_log_likelihood > log_likelihood:
-                single = tie_under(cells, size, n, m, recentred)
+                single = -1 if optimum[ONE_ROW_EACH] else tie_under(cells, size, n, m, recentred)
             if single >= 0:
                 _write_point_mass(cells, size, single, fits, group)
                 continue
@@ -224,7 +184,8 @@ def _decide(
             if optimum[OUTCOME] != CONVERGED:
                 fits[c.STATUS, group] = c.APPROXIMATE
         # The test always has the floor, even where the fit itself is regular without it.
-        needed = STEPS_IN_FLOOR * step_near(cells, size, m.mean1)
+        is_clear = log_likelihood > -np.inf and m.std1 > STEPS_IN_FLOOR * optimum[WIDEST_GAP]
+        needed = 0.0 if is_clear else STEPS_IN_FLOOR * step_near(cells, size, m.mean1)
         if equal_variance and needed > ISOLATED * m.std1:  # A gap, and not a step.
             needed = min(needed, STEPS_IN_FLOOR * step_near(cells, size, m.mean2))
         if floor == 0 and needed > 0 and (log_likelihood == -np.inf or m.std1 < needed):

@@ -42,7 +42,7 @@ def _measure(
             cells, size = sketch_of(digest)
             length = fine_points(cells, size, digest[UNIFORM_LEVEL] == 0, at(points, 0))
             prepare_normals(lanes, normals)
-            score_one(normals, at(points, 0), length, sums)
+            score_one(normals, at(points, 0), length, False, sums)
             build_system(lanes, sums, False, system)
             for entry in range(UNKNOWNS * UNKNOWNS):
                 lower[group, entry] = system[entry * WIDE]

@@ -1,8 +1,27 @@
 """Places in a sketch that even quantile bins would hide from the search: a gap, and a spike."""
 
+import math
+
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at
-from ..compiler.simd import LANES, Pointer, Vector, lane, lane_numbers, load, splat, where
+from ..compiler.simd import (
+    LANES,
+    WIDE,
+    Pointer,
+    Vector,
+    lane,
+    lane_numbers,
+    largest,
+    load,
+    load_wide,
+    maximum,
+    running_total,
+    splat,
+    splat_wide,
+    store,
+    where,
+    wide_lane_numbers,
+)
 from ..summary.cells import Cells
 
 # A window is compared with its surroundings, at two widths. These are cells on each side.
@@ -13,18 +32,21 @@ _SPIKE_SCORE = 9.0
 
 @inlined
 def _best_lane(scores: Vector, places: Vector) -> tuple[float, int]:
-    best = 0
-    for k in range(1, LANES):
-        best = k if lane(scores, k) > lane(scores, best) else best
-    return lane(scores, best), int(lane(places, best))
+    """The highest score, and its first place."""
+    best = largest(scores)
+    return best, int(-largest(where(scores == best, -places, -math.inf)))
 
 
 @helper
 def after_widest_gap(cells: Cells, size: int) -> int:
-    widest, after = splat(0.0), splat(1.0)
-    for i in range(1, size, LANES):
-        index, gaps = lane_numbers() + i, load(cells.means, i) - load(cells.means, i - 1)
-        widest, after = where((gaps > widest) & (index < size), (gaps, index), (widest, after))
+    widest, after, index = splat_wide(0.0), splat_wide(1.0), wide_lane_numbers() + 1.0
+    for i in range(1, size, WIDE):
+        gaps = where(index < size, load_wide(cells.means, i) - load_wide(cells.means, i - 1), 0.0)
+        after, widest, index = (
+            where(gaps > widest, index, after),
+            maximum(gaps, widest),
+            index + WIDE,
+        )
     return _best_lane(widest, after)[1]
 
 
@@ -36,15 +58,16 @@ def spike(cells: Cells, size: int, scratch: Pointer) -> tuple[int, int]:
     """
     margin = _SPIKE_REACHES[-1][1]
     # Padded at both ends, so that every cell has surroundings.
-    below, edges = at(scratch, margin), at(scratch, size + 3 * margin + 2 * LANES)
-    running = 0.0
-    for i in range(-margin, size + margin + LANES):
-        below[i] = running
-        running += cells.counts[i] if 0 <= i < size else 0.0
-        edges[i] = (
-            0.5 * cells.means[min(max(i - 1, 0), size - 1)]
-            + 0.5 * cells.means[min(max(i, 0), size - 1)]
-        )
+    below, edges = at(scratch, margin), at(scratch, size + 3 * margin + 3 * LANES)
+    running = splat(0.0)
+    for i in range(0, size + margin + LANES, LANES):
+        counts = where(lane_numbers() < size - i, load(cells.counts, min(i, size)), 0.0)
+        running = running_total(counts) + lane(running, LANES - 1)
+        store(below, i + 1, running)
+    for i in range(1, size):
+        edges[i] = 0.5 * cells.means[i - 1] + 0.5 * cells.means[i]
+    for i in range(margin + 1):
+        below[-i], edges[-i], edges[size + i] = 0.0, cells.means[0], cells.means[size - 1]
     found, to_beat = (0, 0), _SPIKE_SCORE
     for near, far in _SPIKE_REACHES:
         scores = places = splat(0.0)

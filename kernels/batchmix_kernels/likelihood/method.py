@@ -35,4 +35,13 @@ def _fit(digests: Ragged, model: Model) -> Solved:
     return Solved(fits, unresolved_at)
 
 
-LIKELIHOOD = Method(needs_sketch=True, fit=_fit)
+LIKELIHOOD = Method(
+    needs_sketch=True,
+    fit=_fit,
+    slow_to_compile=(
+        "inference.modes",
+        "likelihood.climb",
+        "likelihood.rough_climb",
+        "likelihood.preparation",
+    ),
+)

@@ -7,9 +7,8 @@ scale nor a far-off component costs any digits. Component 1 is the narrower.
 import math
 
 from ..compiler.jit import inlined
-from ..compiler.simd import WIDE, Mask, Pointer, Vector, maximum, store, where
+from ..compiler.simd import WIDE, Mask, Pointer, Vector, like, maximum, store, where
 from ..compiler.simd import load_wide as load
-from ..compiler.simd import splat_wide as splat
 from ..model.mixture import MEAN1, MEAN2, ODDS, STD1, STD2, UNKNOWNS, Mixture
 from .score import H0, H1, H2, H3, H4, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ
 
@@ -56,7 +55,7 @@ def _build_row(
 @inlined
 def build_system(m: Mixture, sums: Pointer, equal_variance: bool, system: Pointer) -> None:
     """The lower triangle of the observed information: the complete less the missing (Louis)."""
-    zero, one = splat(0.0), splat(1.0)
+    zero, one = like(m.std1, 0.0), like(m.std1, 1.0)
     h = load(sums, H0), load(sums, H1), load(sums, H2), load(sums, H3), load(sums, H4)
     r1, r1_z, r1_zz = load(sums, R1), load(sums, R1_Z), load(sums, R1_ZZ)
     r2, r2_z, r2_zz = load(sums, R2), load(sums, R2_Z), load(sums, R2_ZZ)
@@ -109,7 +108,7 @@ def newton_step(
     """
     free = damping < 0.0
     # Written out, because the compiler would not unroll it.
-    so_far = _eliminate(system, ODDS, damping, free, (splat(0.0), ~free))
+    so_far = _eliminate(system, ODDS, damping, free, (like(damping, 0.0), ~free))
     so_far = _eliminate(system, MEAN1, damping, free, so_far)
     so_far = _eliminate(system, MEAN2, damping, free, so_far)
     so_far = _eliminate(system, STD1, damping, hold1, so_far)

@@ -8,36 +8,23 @@ from ..compiler.jit import helper, inlined
 from ..inference.one_normal import one_normal_log_likelihood
 from ..model.mixture import ISOLATED, MIN_ROWS, MIN_SHARE, Mixture
 from ..summary.cells import WIDER_THAN_A_STEP, Cells, first_at_least, gap_after
+from ..summary.ranges import Part, part_of, pooled
 
 _TIMES_ITS_NEIGHBOURS = 10.0
 # On rounded data, a standard deviation below this many steps rewards a spike on one tie.
 STEPS_IN_FLOOR = 0.75
 
 
-@helper
-def describe_without(cells: Cells, size: int, skipped: int) -> tuple[float, float, float]:
-    """The weight, mean and std of all cells but one: summed afresh, since a wild value swamps."""
-    first, last = (1 if skipped == 0 else 0), (size - 2 if skipped == size - 1 else size - 1)
-    origin, scale = cells.means[first], 0.5 * cells.means[last] - 0.5 * cells.means[first]
-    scale = scale if scale > 0 else 1.0
-    weight = offset = squares = 0.0
-    for i in range(first, last + 1):
-        count = 0.0 if i == skipped else cells.counts[i]
-        weight = weight + count
-        offset = offset + count * (0.5 * cells.means[i] - 0.5 * origin) / scale
-    mean = origin + scale * (offset / weight) + scale * (offset / weight)
-    for i in range(first, last + 1):
-        d = (cells.means[i] - mean) / scale
-        squares += (
-            0.0 if i == skipped else cells.counts[i] * d * d + cells.squares[i] / scale / scale
-        )
-    return weight, mean, scale * math.sqrt(squares / weight)
+@inlined
+def _without(cells: Cells, size: int, skipped: int) -> Part:
+    """All cells but one: summed afresh, since a wild value swamps."""
+    return pooled(part_of(cells, 0, skipped), part_of(cells, skipped + 1, size))
 
 
 @helper
 def beside_the_rest(cells: Cells, size: int, index: int) -> Mixture:
     """The mixture of one cell's value, as component 1, and all the other rows."""
-    weight, mean, std = describe_without(cells, size, index)
+    weight, mean, std = _without(cells, size, index)
     n = weight + cells.counts[index]
     return Mixture(cells.counts[index] / n, cells.means[index], 0.0, weight / n, mean, std)
 

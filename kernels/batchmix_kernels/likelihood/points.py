@@ -8,9 +8,23 @@ import math
 import numpy as np
 
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import at, copy, stack
-from ..compiler.simd import LANES, Pointer, lane_numbers, load, splat, store, total, where
-from ..summary.cells import Cells
+from ..compiler.memory import as_integers, at, stack
+from ..compiler.simd import (
+    LANES,
+    WIDE,
+    Pointer,
+    count_lanes,
+    lane_numbers,
+    load,
+    splat,
+    splat_wide,
+    store,
+    store_chosen,
+    total,
+    where,
+)
+from ..summary.cells import Cells, has_one_row_each
+from ..summary.ranges import take_rows
 
 _MAX_BINS = 48
 _BINS_PER_ROOT_N = 0.65
@@ -31,20 +45,34 @@ def fine_points(cells: Cells, size: int, exact: bool, points: Pointer) -> int:
     if not exact:
         for i in range(size):
             used += cells.squares[i] > 0
-    length = (used + LANES - 1) // LANES * LANES
+    length = (used + WIDE - 1) // WIDE * WIDE
     weights = at(points, length)
-    store(points, length - LANES, splat(cells.means[0]))
-    store(weights, length - LANES, splat(0.0))
-    copy(cells.means, points, size)
-    copy(cells.counts, weights, size)
+    store(points, length - WIDE, splat_wide(cells.means[0]))
+    store(weights, length - WIDE, splat_wide(0.0))
     extra = size
-    for i in range(0 if exact else size):
-        if cells.squares[i] > 0:
-            std = math.sqrt(cells.squares[i] / cells.counts[i])
-            points[i], points[extra] = cells.means[i] - std, cells.means[i] + std
-            weights[i] = weights[extra] = 0.5 * cells.counts[i]
-            extra += 1
+    for i in range(0, size, LANES):
+        inside, means = lane_numbers() < size - i, load(cells.means, i)
+        store(points, i, where(inside, means, cells.means[0]))
+        store(weights, i, where(inside, load(cells.counts, i), 0.0))
+    for i in range(0, 0 if exact else size, LANES):
+        means, counts, squares = load(cells.means, i), load(cells.counts, i), load(cells.squares, i)
+        is_spread = (squares > 0.0) & (lane_numbers() < size - i)
+        std = math.sqrt(squares / counts)
+        store(points, i, where(is_spread, means - std, load(points, i)))
+        store(weights, i, where(is_spread, 0.5 * counts, load(weights, i)))
+        store_chosen(points, extra, means + std, is_spread)
+        store_chosen(weights, extra, 0.5 * counts, is_spread)
+        extra += count_lanes(is_spread)
     return length
+
+
+@inlined
+def in_singles(points: Pointer, length: int, origin: float, unit: float, rough: Pointer) -> None:
+    over = 1 / unit
+    for i in range(0, length, LANES):
+        store(rough, i, (load(points, i) - origin) * over)
+    for i in range(length, 2 * length, LANES):
+        store(rough, i, load(points, i))
 
 
 @helper
@@ -56,32 +84,36 @@ def coarse_points(
     Returns the number of points, which are in rising order, and the weight below each cut.
     """
     bins = int(min(max(_BINS_PER_ROOT_N * math.sqrt(n), fewest), _MAX_BINS))
-    table, one_row_each, share = stack(_BIN_TABLE), True, 1 / bins
-    for i in range(size):
-        one_row_each &= cells.counts[i] == 1
+    table, wanted, ends = stack(_BIN_TABLE), stack(_ROOM), as_integers(stack(_ROOM))
+    for k in range(0, bins, LANES):
+        t = (lane_numbers() + (k + 1)) * (1 / bins)
+        store(wanted, k, n * (t + _TAIL_BIAS * t * (1.0 - t) * (2.0 * t - 1.0)))
+    wanted[bins - 1] = np.inf
+    one_row_each = has_one_row_each(cells, size, n)
     count = i = edge = 0
-    below = wanted = first = second = third = 0.0
+    below = first = second = third = 0.0
     while i < size:
-        while wanted <= below and edge < bins:
+        while wanted[edge] <= below and edge < bins - 1:
             edge += 1
-            t = edge * share
-            wanted = n * (t + _TAIL_BIAS * t * (1 - t) * (2 * t - 1)) if edge < bins else np.inf
         # A bin of two values is exact. The first and last are such bins, for the sake of outliers.
         stop = i + 2 if i == 0 or size <= 2 * bins or i >= size - 2 else size - 2
         for cut in cuts + (size,):
             stop = cut if i < cut < stop else stop
-        end, least = i, min(i + 2, stop)
+        least = min(i + 2, stop)
         if one_row_each:
-            end = max(least, math.ceil(min(wanted, stop)))
-            below = float(end)
-        while not one_row_each and end < stop and (below < wanted or end < least):
-            end, below = end + 1, below + cells.counts[end]
-        _sum_bin(cells, i, end, at(table, count))
-        i, count = end, count + 1
+            i = max(least, min(math.ceil(min(wanted[edge], n)), stop))
+            below = float(i)
+        else:
+            below += cells.counts[i] + (cells.counts[i + 1] if least > i + 1 else 0.0)
+            i, rows = take_rows(cells, least, stop, wanted[edge] - below)
+            below += rows
+        ends[count], count = i, count + 1
         first = below if i == cuts[0] else first
         second = below if i == cuts[1] else second
         third = below if i == cuts[2] else third
 
+    for k in range(count):
+        _sum_bin(cells, ends[k - 1] if k else 0, ends[k], at(table, k))
     for k in range(0, count, LANES):
         _two_point_rule(at(table, k))
     weights = at(points, 2 * count)

@@ -5,18 +5,21 @@ are those of r, r z and r z² for each component, and of h z1^k for k up to 4, w
 Sums lie in a table with one row each and a column for each of `WIDE` mixtures.
 """
 
-from ..compiler.elementary import LN2, exp2, log, log1p, rough_exp2, rough_log1p
+import math
+
+from ..compiler.elementary import LN2, exp2, log, log1p
 from ..compiler.jit import inlined
-from ..compiler.memory import at, stack
+from ..compiler.memory import at, in_precision_of, stack
 from ..compiler.simd import (
     LANES,
     WIDE,
     Pointer,
     Vector,
-    lane_bits,
+    by_precision,
+    like,
     load,
+    load_wide,
     maximum,
-    splat,
     store,
     total,
     where,
@@ -27,9 +30,10 @@ LOG_DENSITY, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ, R1_SQUARED, H0, H1, H2, H3, H4, S
     0, 14 * WIDE, WIDE
 )
 NORMALS_SIZE = 6 * WIDE
-_Z1, _Z2, _LEAD, _WEIGHT, _ODDS, _SHARE, _STAGE = range(0, 7 * LANES, LANES)
+# Within a pass, log-densities are in bits, and z is in the unit whose square is one bit.
+_Z_UNIT = math.sqrt(2 * LN2)
 _CHUNK = 32
-_STAGED_SIZE = _CHUNK * _STAGE
+_Z1, _Z2, _LEAD, _ODDS, _SHARE, _STAGED_SIZE = range(0, 6 * _CHUNK * WIDE, _CHUNK * WIDE)
 
 Normals = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 
@@ -40,55 +44,56 @@ def prepare_normals(m: Mixture, normals: Pointer) -> None:
     for first, weight, mean, std in ((0, m[0], m[1], m[2]), (3 * WIDE, m[3], m[4], m[5])):
         precision = 1.0 / std
         store(normals, first, mean)
-        store(normals, first + WIDE, precision)
-        store(normals, first + 2 * WIDE, log(weight * precision) - LOG_ROOT_TWO_PI)
+        store(normals, first + WIDE, precision * (1 / _Z_UNIT))
+        store(normals, first + 2 * WIDE, (log(weight * precision) - LOG_ROOT_TWO_PI) * (1 / LN2))
 
 
 @inlined
-def _sums(normals: Normals, values: Pointer, weights: Pointer, length: int, rough: bool) -> Vector:
+def _line(memory: Pointer, index: int) -> Vector:
+    """As many lanes as fill a cache line."""
+    return by_precision(memory, load(memory, index), load_wide(memory, index))
+
+
+@inlined
+def _sums(
+    normals: Normals, values: Pointer, weights: Pointer, length: int, one_row_each: bool
+) -> Vector:
     mean1, precision1, peak1, mean2, precision2, peak2 = normals
-    log_likelihood = r1 = r1_z = r1_zz = r2 = r2_z = r2_zz = r1_squared = splat(0.0)
-    h0 = h1 = h2 = h3 = h4 = log_likelihood
-    stride, staged = 1 if rough else LANES, stack(_STAGED_SIZE)
+    log_likelihood = r1 = r1_z = r1_zz = r2 = r2_z = r2_zz = r1_squared = like(mean1, 0.0)
+    leading = h0 = h1 = h2 = h3 = h4 = log_likelihood
+    lanes, staged = by_precision(values, LANES, WIDE), in_precision_of(values, stack(_STAGED_SIZE))
     # One loop would be a chain of dependent steps too long for the CPU to overlap, so it is four.
-    for first in range(0, length, stride * _CHUNK):
-        count = min(_CHUNK, (length - first) // stride)
-        other_weights = log_likelihood < log_likelihood
-        for k in range(count):
-            i, stage = first + k * stride, at(staged, k * _STAGE)
-            x = splat(values[i]) if rough else load(values, i)
-            weight = splat(weights[i]) if rough else load(weights, i)
-            z1, z2 = (x - mean1) * precision1, (x - mean2) * precision2
-            log1, log2 = peak1 - 0.5 * z1 * z1, peak2 - 0.5 * z2 * z2
-            log_likelihood += weight * maximum(log1, log2)
-            store(stage, _Z1, z1)
-            store(stage, _Z2, z2)
-            store(stage, _LEAD, log1 - log2)
-            store(stage, _WEIGHT, weight)
-            other_weights |= ~(weight * weight == weight)
-        one_row_each = not rough and not lane_bits(other_weights)
-        for k in range(count):
-            stage = at(staged, k * _STAGE)
-            gap = abs(load(stage, _LEAD))
-            odds = rough_exp2(gap * (-1 / LN2)) if rough else exp2(gap * (-1 / LN2))
-            store(stage, _ODDS, where(gap < NEGLIGIBLE_LOG_ODDS, odds, 0.0))
-        product = splat(1.0)
-        for k in range(count):
-            stage = at(staged, k * _STAGE)
-            odds, weight = load(stage, _ODDS), load(stage, _WEIGHT)
-            store(stage, _SHARE, 1.0 / (1.0 + odds))
+    for first in range(0, length, lanes * _CHUNK):
+        count, x, w = min(lanes * _CHUNK, length - first), at(values, first), at(weights, first)
+        for i in range(0, count, lanes):
+            z1, z2 = (_line(x, i) - mean1) * precision1, (_line(x, i) - mean2) * precision2
+            log1, log2 = peak1 - z1 * z1, peak2 - z2 * z2
+            leading += _line(w, i) * maximum(log1, log2)
+            store(staged, _Z1 + i, z1)
+            store(staged, _Z2 + i, z2)
+            store(staged, _LEAD + i, log1 - log2)
+        for i in range(0, count, lanes):
+            behind = -abs(_line(staged, _LEAD + i))
+            store(staged, _ODDS + i, where(behind > -NEGLIGIBLE_LOG_ODDS / LN2, exp2(behind), 0.0))
+        product = like(mean1, 1.0)
+        for i in range(0, count, lanes):
+            odds = _line(staged, _ODDS + i)
+            store(staged, _SHARE + i, 1.0 / (1.0 + odds))
             if one_row_each:  # One logarithm then serves them all.
-                product += product * (weight * odds)
+                product += product * (_line(w, i) * odds)
             else:
-                log_likelihood += weight * (rough_log1p(odds) if rough else log1p(odds))
+                log_likelihood += _line(w, i) * log1p(odds)
         if one_row_each:
             log_likelihood += log(product)
-        for k in range(count):
-            stage = at(staged, k * _STAGE)
-            z1, z2, share = load(stage, _Z1), load(stage, _Z2), load(stage, _SHARE)
-            larger = load(stage, _WEIGHT) * share
-            smaller = larger * load(stage, _ODDS)
-            a, b = where(load(stage, _LEAD) > 0.0, (larger, smaller), (smaller, larger))
+        for i in range(0, count, lanes):
+            z1, z2, share = (
+                _line(staged, _Z1 + i),
+                _line(staged, _Z2 + i),
+                _line(staged, _SHARE + i),
+            )
+            larger = _line(w, i) * share
+            smaller = larger * _line(staged, _ODDS + i)
+            a, b = where(_line(staged, _LEAD + i) > 0.0, (larger, smaller), (smaller, larger))
             # Products grow from the left, so that a zero weight meets a wild z before its square.
             r1, r1_z, r1_zz = r1 + a, r1_z + a * z1, r1_zz + a * z1 * z1
             r2, r2_z, r2_zz = r2 + b, r2_z + b * z2, r2_zz + b * z2 * z2
@@ -96,24 +101,44 @@ def _sums(normals: Normals, values: Pointer, weights: Pointer, length: int, roug
             h = smaller * share
             h0, h1, h2 = h0 + h, h1 + h * z1, h2 + h * z1 * z1
             h3, h4 = h3 + h * z1 * z1 * z1, h4 + h * z1 * z1 * z1 * z1
-    return log_likelihood, r1, r1_z, r1_zz, r2, r2_z, r2_zz, r1_squared, h0, h1, h2, h3, h4
+    once, twice = _Z_UNIT, _Z_UNIT * _Z_UNIT
+    plain = (
+        log_likelihood + LN2 * leading,
+        r1,
+        r1_z * once,
+        r1_zz * twice,
+        r2,
+        r2_z * once,
+        r2_zz * twice,
+    )
+    return plain + (
+        r1_squared,
+        h0,
+        h1 * once,
+        h2 * twice,
+        h3 * (once * twice),
+        h4 * (twice * twice),
+    )
 
 
 @inlined
-def score_eight(normals: Pointer, points: Pointer, length: int, sums: Pointer) -> None:
-    """Eight neighbouring mixtures on the same points, to four digits: the lanes are mixtures."""
+def score_each(normals: Pointer, points: Pointer, length: int, sums: Pointer) -> None:
+    """A tile of mixtures in singles. The lanes are mixtures, and each has a lane of the points."""
     n = normals
-    first = load(n, 0), load(n, WIDE), load(n, 2 * WIDE)
-    second = load(n, 3 * WIDE), load(n, 4 * WIDE), load(n, 5 * WIDE)
-    for row, lanes in enumerate(_sums(first + second, points, at(points, length), length, True)):
+    first = _line(n, 0), _line(n, WIDE), _line(n, 2 * WIDE)
+    second = _line(n, 3 * WIDE), _line(n, 4 * WIDE), _line(n, 5 * WIDE)
+    for row, lanes in enumerate(_sums(first + second, points, at(points, length), length, False)):
         store(sums, row * WIDE, lanes)
 
 
 @inlined
-def score_one(normals: Pointer, points: Pointer, length: int, sums: Pointer) -> None:
-    """One mixture, in full: the lanes are points, whose number is a multiple of `LANES`."""
-    n = normals
-    first = splat(n[0]), splat(n[WIDE]), splat(n[2 * WIDE])
-    second = splat(n[3 * WIDE]), splat(n[4 * WIDE]), splat(n[5 * WIDE])
-    for row, lanes in enumerate(_sums(first + second, points, at(points, length), length, False)):
+def score_one(
+    normals: Pointer, points: Pointer, length: int, one_row_each: bool, sums: Pointer
+) -> None:
+    """One mixture. The lanes are points, whose number is a multiple of `WIDE`."""
+    n, x = normals, _line(points, 0)
+    first = like(x, n[0]), like(x, n[WIDE]), like(x, n[2 * WIDE])
+    second = like(x, n[3 * WIDE]), like(x, n[4 * WIDE]), like(x, n[5 * WIDE])
+    found = _sums(first + second, points, at(points, length), length, one_row_each)
+    for row, lanes in enumerate(found):
         sums[row * WIDE] = total(lanes)

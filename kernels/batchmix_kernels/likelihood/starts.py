@@ -7,10 +7,13 @@ from ..compiler.memory import at, stack
 from ..compiler.simd import (
     LANES,
     Pointer,
+    lane,
     lane_numbers,
+    largest,
     load,
     maximum,
     minimum,
+    running_total,
     splat,
     store,
     where,
@@ -25,15 +28,24 @@ _SHARES = MAX_COARSE_FLOATS // 2 * LANES
 @inlined
 def _densest(points: Pointer, length: int, mean: float, std: float) -> tuple[float, float]:
     """The weight before and through the three points that stand out most above a bell shape."""
-    x, w = points, at(points, length)
-    below = best = start = stop = 0.0
-    precision = 1 / std
-    for i in range(length - 2):
-        weight, z = w[i] + w[i + 1] + w[i + 2], (x[i + 1] - mean) * precision
-        score = weight * weight * (1 + 0.5 * z * z) / (x[i + 2] - x[i])
-        best, start, stop = (score, below, below + weight) if score > best else (best, start, stop)
-        below += w[i]
-    return start, stop
+    x, w, below = points, at(points, length), splat(0.0)
+    best = starts = stops = below
+    for i in range(0, length - 2, LANES):
+        through = running_total(load(w, i)) + below
+        weight, z = (
+            load(w, i) + load(w, i + 1) + load(w, i + 2),
+            (load(x, i + 1) - mean) * (1 / std),
+        )
+        score = weight * weight * (1.0 + 0.5 * z * z) / (load(x, i + 2) - load(x, i))
+        found, below = (
+            (score, through - load(w, i), through - load(w, i) + weight),
+            splat(lane(through, LANES - 1)),
+        )
+        best, starts, stops = where(
+            (score > best) & (lane_numbers() < length - 2 - i), found, (best, starts, stops)
+        )
+    is_best = best == largest(best)
+    return largest(where(is_best, starts, 0.0)), largest(where(is_best, stops, 0.0))
 
 
 @helper

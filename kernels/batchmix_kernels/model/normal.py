@@ -4,7 +4,7 @@ import math
 
 from ..compiler.elementary import log
 from ..compiler.jit import inlined
-from ..compiler.simd import Vector, maximum, minimum, where
+from ..compiler.simd import Vector, by_precision, maximum, minimum, where
 from .mixture import Mixture
 
 # Abramowitz and Stegun, formula 26.2.19.
@@ -16,7 +16,7 @@ _A = 0.147
 @inlined
 def _over_tail(z: Vector) -> Vector:
     """One half, over the share beyond z."""
-    x = minimum(abs(z), 12.0)
+    x = minimum(abs(z), by_precision(z, 12.0, 7.0))
     root = 1.0 + x * (_D[0] + x * (_D[1] + x * (_D[2] + x * (_D[3] + x * (_D[4] + x * _D[5])))))
     root = (root * root) * (root * root)
     return (root * root) * (root * root)
@@ -31,7 +31,17 @@ def share_below(z: Vector) -> Vector:
 
 @inlined
 def mixture_below(m: Mixture, x: Vector) -> Vector:
-    z1, z2 = (x - m.mean1) * (1 / m.std1), (x - m.mean2) * (1 / m.std2)
+    return below_scores(m, *standard_scores(m, x))
+
+
+@inlined
+def standard_scores(m: Mixture, x: Vector) -> tuple[Vector, Vector]:
+    return (x - m.mean1) * (1 / m.std1), (x - m.mean2) * (1 / m.std2)
+
+
+@inlined
+def below_scores(m: Mixture, z1: Vector, z2: Vector) -> Vector:
+    """A mixture's share below the values that have these scores in its components."""
     a, b = _over_tail(z1), _over_tail(z2)
     tails = (math.copysign(b * m.weight1, z1) + math.copysign(a * m.weight2, z2)) / (a * b)
     passed = math.copysign(m.weight1, z1) + math.copysign(m.weight2, z2)

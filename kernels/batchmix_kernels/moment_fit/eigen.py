@@ -1,4 +1,4 @@
-"""Roots of many polynomials: Francis's double-shift QR iteration on their companion matrices.
+"""Francis's double-shift QR iteration on many companion matrices, in either precision.
 
 Each SIMD lane holds one matrix. The lanes sweep together, but each has its own unfinished block
 and its own shifts, and outside that block its reflections are the identity. So a lane's result
@@ -10,15 +10,18 @@ import math
 import numpy as np
 
 from ..compiler.elementary import EXPONENT_BIAS, nearest_whole, power_of_two
-from ..compiler.jit import Matrix, MatrixOut, helper, inlined, kernel
+from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, opaque, stack
 from ..compiler.simd import (
     REGISTER_LANES,
     Mask,
     Pointer,
     Vector,
+    by_precision,
+    doubles,
     exponent_field,
     lane_bits,
+    like,
     maximum,
     minimum,
     store,
@@ -28,42 +31,31 @@ from ..compiler.simd import (
 
 MAX_DEGREE = 16
 # Several registers are in flight, to hide the latency of each reflection's root and division.
-WIDTH = 2 * REGISTER_LANES
+WIDTH = 4 * REGISTER_LANES
 load, splat, _ = vectors_of(WIDTH)
 
 # Spare rows and a spare column of zeros let the last reflection of a sweep be like the others. The
 # stride is odd so that a column spreads over the cache's sets.
 _ROW = (MAX_DEGREE + 1) * WIDTH
 _DIAGONAL = _ROW + WIDTH
-_MATRIX_SIZE = (MAX_DEGREE + 2) * _ROW
-_TOLERANCE = 2.0**-46
-_NEGLIGIBLE = 1e-150
+MATRIX_SIZE = (MAX_DEGREE + 2) * _ROW
+_TOLERANCE, _ROUGH_TOLERANCE = 2.0**-46, 2.0**-14
+_NEGLIGIBLE, _NEGLIGIBLE_SINGLE = 1e-150, 1e-15
 _SWEEPS_BEFORE_ODD_SHIFT = 10.0
-_MAX_SWEEPS = 400
+_MAX_SWEEPS, _MAX_ROUGH_SWEEPS = 400, 48
 
 # I - t v', as the three entries of t and the last two of v, whose first is 1.
 Reflection = tuple[Vector, Vector, Vector, Vector, Vector]
 
 
-@kernel
-def solve(coefficients: Matrix, roots: MatrixOut) -> None:
-    """From (G, degree + 1) coefficients, highest power first, to roots as pairs of floats."""
-    count, terms = coefficients.shape
-    degree = terms - 1
-    h, lanes = stack(_MATRIX_SIZE), stack(_MATRIX_SIZE)
-    for first in range(0, count, WIDTH):
-        used = min(WIDTH, count - first)
-        for row in range(WIDTH):
-            source = at(coefficients, (first + min(row, used - 1)) * terms)
-            for term in range(terms):
-                lanes[opaque(term * WIDTH + row)] = source[term]
-        scale = _balanced_companion(lanes, degree, h)
-        converged = _iterate(h, degree)
-        _read_blocks(h, degree, where(converged, scale, np.nan), lanes)
-        for row in range(used):
-            target = at(roots, (first + row) * 2 * degree)
-            for part in range(2 * degree):
-                target[part] = lanes[opaque(part * WIDTH + row)]
+@inlined
+def eigenvalues(coefficients: Pointer, degree: int, h: Pointer, roots: Pointer) -> None:
+    """From a vector for each coefficient, to one for each part of each root: NaN if it failed.
+
+    The matrices are kept in `h`, and the iteration has its precision.
+    """
+    scale = _balanced_companion(coefficients, degree, h)
+    _read_blocks(h, degree, where(_iterate(h, degree), scale, np.nan), roots)
 
 
 @inlined
@@ -116,10 +108,10 @@ def _balanced_companion(coefficients: Pointer, degree: int, h: Pointer) -> Vecto
 @helper
 def _iterate(h: Pointer, degree: int) -> Mask:
     """Sweep until h has only 1 x 1 and 2 x 2 blocks on its diagonal. Says which lanes got there."""
-    zero = splat(0.0)
+    zero = like(load(h, 0), 0.0)
     last, stalled = zero, zero
     reach = degree - 1
-    for _ in range(_MAX_SWEEPS):
+    for _ in range(by_precision(h, _MAX_SWEEPS, _MAX_ROUGH_SWEEPS)):
         previous = last
         first, last, reach = _deflate(h, reach)
         if reach == 0:
@@ -136,7 +128,7 @@ def _deflate(h: Pointer, reach: int) -> tuple[Vector, Vector, int]:
 
     Returns its first and last row (both 0 if there is none), and the largest last row of any lane.
     """
-    zero = splat(0.0)
+    zero, tolerance = like(load(h, 0), 0.0), by_precision(h, _TOLERANCE, _ROUGH_TOLERANCE)
     first, last, start = zero, zero, zero
     new_reach = 0
     for k in range(1, reach + 1):
@@ -144,7 +136,7 @@ def _deflate(h: Pointer, reach: int) -> tuple[Vector, Vector, int]:
         below = load(h, here - WIDTH)
         # Judged against the rows beneath, so that the smaller roots there keep their digits.
         beside = abs(load(h, here)) + abs(load(h, here + _ROW))
-        split = abs(below) <= _TOLERANCE * beside + _NEGLIGIBLE
+        split = abs(below) <= tolerance * beside + by_precision(h, _NEGLIGIBLE, _NEGLIGIBLE_SINGLE)
         store(h, here - WIDTH, where(split, 0.0, below))
         start = where(split, k, start)
         unfinished = start <= k - 2
@@ -190,14 +182,14 @@ def _first_column(
 @inlined
 def _reflection(x: Vector, y: Vector, z: Vector, wanted: Mask) -> tuple[Reflection, Vector]:
     """Householder's reflection of (x, y, z) onto the first axis, and where that ends up."""
-    zero = splat(0.0)
+    zero, negligible = like(x, 0.0), by_precision(x, _NEGLIGIBLE, _NEGLIGIBLE_SINGLE)
     square = x * x + y * y + z * z
     norm = math.sqrt(square)
     norm = where(x < 0.0, -norm, norm)
     head = x + norm
     inverse = 1.0 / (head * norm)
     over_norm, over_head = head * inverse, norm * inverse
-    active = wanted & (square > _NEGLIGIBLE * _NEGLIGIBLE)
+    active = wanted & (square > negligible * negligible)
     reflection = head * over_norm, y * over_norm, z * over_norm, y * over_head, z * over_head
     return where(active, reflection, (zero, zero, zero, zero, zero)), where(active, -norm, x)
 
@@ -207,7 +199,7 @@ def _sweep(
     h: Pointer, first: Vector, last: Vector, reach: int, shifted: tuple[Vector, ...]
 ) -> None:
     """Make a bulge at the top of each lane's block, and chase it off the bottom."""
-    zero = splat(0.0)
+    zero = like(first, 0.0)
     following, _ = _reflection(shifted[0], shifted[1], shifted[2], (first == 0.0) & (last > 0.0))
     for k in range(reach):
         # The entries that decide the next reflection go first, so that its root and division
@@ -242,7 +234,7 @@ def _reflect(entries: Pointer, stride: int, reflection: Reflection) -> None:
 @helper
 def _read_blocks(h: Pointer, degree: int, scale: Vector, roots: Pointer) -> None:
     """Write the real and imaginary part of each eigenvalue of the diagonal blocks."""
-    pending_real = pending_imaginary = splat(0.0)
+    pending_real = pending_imaginary = like(load(h, 0), 0.0)
     pending = pending_real > 0.0
     for k in range(degree):
         a, b, c, d = _corner(h, k)
@@ -254,8 +246,12 @@ def _read_blocks(h: Pointer, degree: int, scale: Vector, roots: Pointer) -> None
         far = half_gap + where(half_gap < 0.0, -root, root)
         real = where(opens_pair, d + where(is_real, far, half_gap), a)
         imaginary = where(opens_pair & ~is_real, root, 0.0)
-        store(roots, 2 * k * WIDTH, scale * where(pending, pending_real, real))
-        store(roots, (2 * k + 1) * WIDTH, scale * where(pending, pending_imaginary, imaginary))
+        store(roots, 2 * k * WIDTH, scale * doubles(where(pending, pending_real, real)))
+        store(
+            roots,
+            (2 * k + 1) * WIDTH,
+            scale * doubles(where(pending, pending_imaginary, imaginary)),
+        )
         pending = opens_pair
         pending_real = d + where(is_real, -b * c / far, half_gap)
         pending_imaginary = 0.0 - imaginary

@@ -20,7 +20,6 @@ from ..model.columns import (
     SYSTEM,
 )
 from ..model.mixture import Mixture, is_fitted, write_mixture
-from . import eigen
 from .candidates import (
     CANDIDATE,
     Candidate,
@@ -34,6 +33,7 @@ from .candidates import (
 )
 from .choice import choose
 from .polynomials import back_substitute, mixture_cumulants, monfrini_p12, pearson_nonic, variances
+from .roots import find_roots
 
 DEGREES = {S1: 9, S2: 12}
 # Below the first misfit the moments may be exact, so polishing is tried; below the second they are.
@@ -42,12 +42,12 @@ _TWO_VALUES_TOLERANCE = 1e-12
 _SOLVED = 1e-5
 
 
-def roots_of(system: int, cumulants: Matrix, groups: Ints) -> Matrix:
+def roots_of(system: int, cumulants: Matrix, groups: Ints, roughly: bool = False) -> Matrix:
     """The roots of a system's polynomial for some rows of (G, 4) cumulants, as pairs of floats."""
     coefficients = np.empty((len(groups), DEGREES[system] + 1))
     _coefficients(system, cumulants, groups, coefficients)
     roots = np.empty((len(groups), 2 * DEGREES[system]))
-    eigen.solve(coefficients, roots)
+    find_roots(coefficients, roots, roughly=roughly)
     return roots
 
 
@@ -60,7 +60,9 @@ def fit_by_moments(
     if equal_variance:
         _solve_equal_variances(cumulants, best)
     else:
-        left = choose(S1, as_start, cumulants, fits, roots_of(S1, cumulants, groups), groups, best)
+        left = choose(
+            S1, as_start, cumulants, fits, roots_of(S1, cumulants, groups, as_start), groups, best
+        )
         if not as_start:
             groups = groups[:left]
             choose(S2, False, cumulants, fits, roots_of(S2, cumulants, groups), groups, best)

@@ -35,4 +35,8 @@ def _fit(digests: Ragged, model: Model) -> Solved:
     return Solved(fits, np.full(len(cumulants), np.nan))
 
 
-MOMENTS = Method(needs_sketch=False, fit=_fit)
+MOMENTS = Method(
+    needs_sketch=False,
+    fit=_fit,
+    slow_to_compile=("inference.modes", "moment_fit.fit", "moment_fit.choice"),
+)

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, copy
 from ..compiler.simd import (
@@ -12,7 +14,7 @@ from ..compiler.simd import (
     store,
 )
 from ..summary.cells import Cells, has_one_row_each
-from ..summary.ranges import Part, reach
+from ..summary.ranges import Part, reach, take_rows
 
 # Enough for the bins of any group, with an empty one in each, and a vector to spare.
 MAX_BINS = 160
@@ -21,6 +23,7 @@ HISTOGRAM = 3 * ROOM
 _FEWEST_ROWS, _FEWEST_BINS = 2.0, 20
 # In large groups, bins grow by this share of the rows before them, up to a share of all the rows.
 _GROWTH, _LARGEST_SHARE, _SMALLEST_SHARE = 0.3, 1 / 40, 1e-6
+_FAR_FROM_THE_MIDDLE = 0.4
 
 
 class Histogram(NamedTuple):
@@ -39,49 +42,51 @@ def histogram_at(memory: Pointer) -> Histogram:
 @inlined
 def _rows_wanted(outside: float, n: float) -> float:
     """The size of a bin that has so many rows between it and the nearer end."""
-    rows = max(2 * math.sqrt(outside), min(_GROWTH * outside, _LARGEST_SHARE * n))
-    return max(min(rows, n / _FEWEST_BINS), _FEWEST_ROWS, _SMALLEST_SHARE * n)
+    rows = n / _FEWEST_BINS
+    if 4 * outside < rows * rows:  # Otherwise the next bin need not wait for a root.
+        rows = min(max(2 * math.sqrt(outside), min(_GROWTH * outside, _LARGEST_SHARE * n)), rows)
+    return max(rows, max(_FEWEST_ROWS, _SMALLEST_SHARE * n))
 
 
 @inlined
-def _take_rows(
+def _next_edge(
     cells: Cells, edge: int, outside: float, stop: int, side: int, n: float, one_each: bool
 ) -> tuple[int, float]:
     """The edge, and the rows outside it, one bin further in from an end."""
     if one_each:
-        rows = math.ceil(_rows_wanted(outside, n))
-        return edge + side * rows, outside + rows
-    wanted = outside + _rows_wanted(outside, n)
-    while edge != stop and outside < wanted:
-        edge, outside = edge + side, outside + cells.counts[edge - (side < 0)]
-    return edge, outside
+        rows = np.ceil(_rows_wanted(outside, n))
+        return edge + side * int(rows), outside + rows
+    edge, rows = take_rows(cells, edge, stop, _rows_wanted(outside, n))
+    return edge, outside + rows
 
 
 @helper
 def make_bins(cells: Cells, size: int, n: float, bins: Histogram) -> int:
     """Bins are laid from both ends, so that a change of sign only mirrors them. Counts them."""
-    one_each = n == size and has_one_row_each(cells, size)
+    one_each = has_one_row_each(cells, size, n)
     below = above = 0.0
     first, last = 1, 2 * MAX_BINS - 1
-    low, to_low = _take_rows(cells, 0, 0.0, size, 1, n, one_each)
-    high, to_high = _take_rows(cells, size, 0.0, 0, -1, n, one_each)
+    low, to_low = _next_edge(cells, 0, 0.0, size, 1, n, one_each)
+    high, to_high = _next_edge(cells, size, 0.0, 0, -1, n, one_each)
     start, stop = 0, size
     while first + 2 * MAX_BINS - last < MAX_BINS:
-        # The end with fewer rows behind it moves on, and both do if they are level.
-        moves_low, moves_high = to_low <= to_high, to_high <= to_low
+        # The end with fewer rows behind it moves on. Both do if they are level, or far apart.
+        are_far = max(to_low, to_high) < _FAR_FROM_THE_MIDDLE * n
+        moves_low, moves_high = are_far | (to_low <= to_high), are_far | (to_high <= to_low)
         rows = (to_low - below) if moves_low else (to_high - above)
         start, below = (low, to_low) if moves_low else (start, below)
         stop, above = (high, to_high) if moves_high else (stop, above)
-        if start >= stop or n - below - above < 0.5 * min(
-            rows, _rows_wanted(min(to_low, to_high), n)
+        if not are_far and (
+            start >= stop
+            or n - below - above < 0.5 * min(rows, _rows_wanted(min(to_low, to_high), n))
         ):
             break
         if moves_low:
             bins.cells[first], bins.below[first], first = start, below, first + 1
-            low, to_low = _take_rows(cells, start, below, size, 1, n, one_each)
+            low, to_low = _next_edge(cells, start, below, size, 1, n, one_each)
         if moves_high:
             bins.cells[last], bins.below[last], last = stop, n - above, last - 1
-            high, to_high = _take_rows(cells, stop, above, 0, -1, n, one_each)
+            high, to_high = _next_edge(cells, stop, above, 0, -1, n, one_each)
     count = first + 2 * MAX_BINS - 1 - last
     copy(at(bins.cells, last + 1), at(bins.cells, first), count - first)
     copy(at(bins.below, last + 1), at(bins.below, first), count - first)

@@ -5,8 +5,22 @@ import math
 import numpy as np
 
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import as_integers, stack
-from ..compiler.simd import LANES, lane_numbers, largest, load, splat, store, total, where
+from ..compiler.memory import stack
+from ..compiler.simd import (
+    LANES,
+    Vector,
+    count_lanes,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_chosen,
+    total,
+    where,
+)
 from ..model.normal import share_below
 from .bins import ROOM, Histogram
 
@@ -43,41 +57,47 @@ def rise(blocks: Histogram, j: int, start: int, stop: int) -> float:
 
 
 @inlined
-def _step_at(blocks: Histogram, before: int, k: int, after: int) -> float:
+def _steps_at(blocks: Histogram, k: int) -> Vector:
     """Freeman and Tukey's statistic, which is near the deviance and needs no logarithm."""
-    a, b = rows_of(blocks, before, k), rows_of(blocks, k, after)
-    share = (blocks.edges[k] - blocks.edges[before]) / (blocks.edges[after] - blocks.edges[before])
-    a, b = a * (1 - share), b * share
-    return 4 * (a + b - 2 * math.sqrt(a * b)) if 0 < share < 1 else 0.0
+    below, edge, start = load(blocks.below, k), load(blocks.edges, k), load(blocks.edges, k - 1)
+    a, b = (
+        maximum(below - load(blocks.below, k - 1), 1.0),
+        maximum(load(blocks.below, k + 1) - below, 1.0),
+    )
+    share = (edge - start) / (load(blocks.edges, k + 1) - start)
+    a, b = a * (1.0 - share), b * share
+    return where(
+        (share > 0.0) & (share < 1.0), minimum(4.0 * (a + b - 2.0 * math.sqrt(a * b)), np.inf), 0.0
+    )
 
 
 @helper
 def pool(blocks: Histogram, count: int) -> int:
-    """Remove the least significant edge, again and again. Counts the blocks that are left."""
+    """Remove the least significant edges, again and again. Counts the blocks that are left.
+
+    Each round takes all that are nearly as weak as the weakest, and weaker than their neighbours.
+    """
     steps = stack(ROOM)
-    before, after = as_integers(stack(ROOM)), as_integers(stack(ROOM))
-    store(steps, count, splat(np.inf))
-    steps[0], before[count], after[0] = np.inf, count - 1, 1
-    for k in range(1, count):
-        steps[k], before[k], after[k] = _step_at(blocks, k - 1, k, k + 1), k - 1, k + 1
+    steps[0] = np.inf
     while True:
-        least, places = splat(_SIGNIFICANT_STEP), splat(0.0)
-        for k in range(0, count, LANES):
-            trial = load(steps, k)
-            least, places = where(trial < least, (trial, lane_numbers() + k), (least, places))
-        weakest = int(largest(where(least == -largest(-least), places, 0.0)))
-        if weakest == 0:
-            break
-        j, k, steps[weakest] = before[weakest], after[weakest], np.inf
-        after[j], before[k] = k, j
-        steps[j] = _step_at(blocks, before[j], j, k) if j > 0 else np.inf
-        steps[k] = _step_at(blocks, j, k, after[k]) if k < count else np.inf
-    k = left = 0
-    while k < count:
-        k, left = after[k], left + 1
-        blocks.edges[left], blocks.below[left] = blocks.edges[k], blocks.below[k]
-        blocks.cells[left] = blocks.cells[k]
-    return left
+        least = splat(np.inf)
+        for k in range(1, count + 2, LANES):
+            found = where(lane_numbers() < count - k, _steps_at(blocks, k), np.inf)
+            store(steps, k, found)
+            least = minimum(found, least)
+        weakest, left = -largest(-least), 1
+        if not weakest < _SIGNIFICANT_STEP:
+            return count
+        most = min(2 * abs(weakest) + 1, _SIGNIFICANT_STEP)
+        for k in range(1, count + 1, LANES):
+            step = load(steps, k)
+            goes = (step < most) & (step < load(steps, k - 1)) & (step <= load(steps, k + 1))
+            stays = ~goes & (lane_numbers() <= count - k)
+            store_chosen(blocks.edges, left, load(blocks.edges, k), stays)
+            store_chosen(blocks.below, left, load(blocks.below, k), stays)
+            store_chosen(blocks.cells, left, load(blocks.cells, k), stays)
+            left += count_lanes(stays)
+        count = left - 1
 
 
 @helper

@@ -88,4 +88,8 @@ def _judge_without_the_valley_at_zero(
         verdicts[groups] = found
 
 
-ROBUST = Method(needs_sketch=True, fit=lambda digests, model: reported(digests, model).solved)
+ROBUST = Method(
+    needs_sketch=True,
+    fit=lambda digests, model: reported(digests, model).solved,
+    slow_to_compile=("populations.report", "populations.verdict", *LIKELIHOOD.slow_to_compile),
+)

@@ -5,8 +5,19 @@ import math
 import numpy as np
 
 from ..compiler.jit import FloatsOut, Ints, MatrixOut, helper, inlined, kernel
-from ..compiler.memory import at
-from ..compiler.simd import LANES, Pointer, lane_bits, lane_numbers, load
+from ..compiler.memory import at, bit_length
+from ..compiler.simd import (
+    LANES,
+    Pointer,
+    lane_bits,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    where,
+)
 from ..grouping.ragged import Ragged
 from ..inference.one_normal import MOST_WEIGHT, is_too_few
 from ..model.mixture import MIN_ROWS
@@ -84,6 +95,8 @@ def _stands_alone(cells: Cells, size: int, index: int) -> bool:
 def _excess(cells: Cells, size: int, index: int) -> float:
     """The rows of a cell that are a point mass, or 0."""
     count, at_an_end = cells.counts[index], index == 0 or index == size - 1
+    if count < MIN_ROWS:
+        return 0.0
     if at_an_end and _stands_alone(cells, size, index):
         return count
     usual, times = 0.0, _TIMES_AT_AN_END if at_an_end else _TIMES_ITS_NEIGHBOURS
@@ -101,19 +114,22 @@ def _excess(cells: Cells, size: int, index: int) -> float:
 @helper
 def _find_point_masses(cells: Cells, size: int, n: float, excess: Pointer) -> bool:
     """Fill in each cell's excess, if there is any."""
-    found = 0.0
-    for first in range(0, size, LANES):
-        count = load(cells.counts, first)
-        candidates = lane_bits((count >= MIN_ROWS) & (lane_numbers() < size - first))
-        for k in range(LANES if candidates else 0):
-            if (candidates >> k) & 1 and _may_tower(cells, size, first + k):
-                found += _excess(cells, size, first + k)
+    found = _excess(cells, size, 0) + _excess(cells, size, size - 1)
+    for first in range(1, size - 1, LANES):
+        count, before = load(cells.counts, first), load(cells.counts, first - 1)
+        may_tower = (count >= _TIMES_ITS_NEIGHBOURS * before) & (count >= MIN_ROWS)
+        for i in range(first, min(first + bit_length(lane_bits(may_tower)), size - 1)):
+            found += _excess(cells, size, i)
     if found == 0:
         return False
-    commonest = 0.0
-    for i in range(size):
-        excess[i] = _excess(cells, size, i) if cells.counts[i] >= MIN_ROWS else 0.0
-        commonest = max(commonest, cells.counts[i] - excess[i])
+    most = splat(0.0)
+    for first in range(0, size, LANES):
+        count, used = load(cells.counts, first), lane_numbers() < size - first
+        store(excess, first, splat(0.0))
+        for i in range(first, first + bit_length(lane_bits(used & (count >= MIN_ROWS)))):
+            excess[i] = _excess(cells, size, i)
+        most = where(used, maximum(count - load(excess, first), most), most)
+    commonest = largest(most)
     if commonest >= max(_COARSE * (n - found), MIN_ROWS):
         found = 0.0
         for i in range(size):
@@ -126,19 +142,16 @@ def _find_point_masses(cells: Cells, size: int, n: float, excess: Pointer) -> bo
     return found > 0 and commonest > 0
 
 
-@inlined
-def _may_tower(cells: Cells, size: int, index: int) -> bool:
-    is_inside = 0 < index < size - 1
-    return not is_inside or cells.counts[index] >= _TIMES_ITS_NEIGHBOURS * cells.counts[index - 1]
-
-
 @helper
 def _remove_point_masses(cells: Cells, size: int, excess: Pointer, notes: Pointer) -> None:
-    for i in range(size):
-        if excess[i] > noted(notes, NEXT_MASS).rows:
-            mass = Part(excess[i], cells.means[i], math.sqrt(cells.squares[i] / cells.counts[i]))
-            is_largest = mass.rows > noted(notes, MASS).rows
-            note(notes, NEXT_MASS, noted(notes, MASS) if is_largest else mass)
-            note(notes, MASS, mass if is_largest else noted(notes, MASS))
-        cells.counts[i] -= excess[i]
-        notes[ROWS] += excess[i]
+    for first in range(0, size, LANES):
+        for i in range(first, first + bit_length(lane_bits(load(excess, first) > 0.0))):
+            if excess[i] > noted(notes, NEXT_MASS).rows:
+                mass = Part(
+                    excess[i], cells.means[i], math.sqrt(cells.squares[i] / cells.counts[i])
+                )
+                is_largest = mass.rows > noted(notes, MASS).rows
+                note(notes, NEXT_MASS, noted(notes, MASS) if is_largest else mass)
+                note(notes, MASS, mass if is_largest else noted(notes, MASS))
+            cells.counts[i] -= excess[i]
+            notes[ROWS] += excess[i]

@@ -9,7 +9,7 @@ from ..compiler.jit import Floats, FloatsOut, Ints, inlined, kernel
 from ..compiler.memory import at
 from ..compiler.simd import LANES, Vector, lane_numbers, load, maximum, minimum, store, where
 from ..grouping.ragged import Ragged
-from ..summary.digest import keep_cells, sketch_of, sum_cells
+from ..summary.digest import SLACK, keep_cells, sketch_of, sum_cells
 from ..summary.moments import WEIGHT
 from ..summary.ranges import cell_past
 
@@ -17,19 +17,19 @@ _LARGEST_EXPONENT, _OUTERMOST = 300.0, 0.01
 
 
 def bulks(digests: Ragged, groups: Ints, starts: Floats, stops: Floats) -> Ragged:
-    _trim(*(view := digests.take(groups, LANES)), starts, stops)
+    _trim(*(view := digests.take(groups, SLACK)), starts, stops)
     return view
 
 
 def logs(digests: Ragged, groups: Ints, offsets: Floats) -> Ragged:
     """log(x + offset)."""
-    _rescale(*(view := digests.take(groups, LANES)), offsets, True)
+    _rescale(*(view := digests.take(groups, SLACK)), offsets, True)
     return view
 
 
 def widened(digests: Ragged, groups: Ints, cofactors: Floats) -> Ragged:
     """From asinh(x) to asinh(x / cofactor)."""
-    _rescale(*(view := digests.take(groups, LANES)), cofactors, False)
+    _rescale(*(view := digests.take(groups, SLACK)), cofactors, False)
     return view
 
 

@@ -8,22 +8,20 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
 from ..compiler.memory import aligned_empty, at, copy, stack
-from ..compiler.simd import LANES, Pointer
+from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load, store_chosen
 from ..compiler.sorting import sort
 from ..grouping.ragged import NO_FLOATS, Ragged, empty_lists, offsets_of
+from .absorbing import MOST_CELLS_HASHED, absorb, absorb_room
 from .cells import (
     CELL,
-    EXACT_AT_EACH_END,
     Cells,
-    absorb,
-    absorb_room,
     cells_at,
-    coarsen,
     copy_cells,
     count_sorted,
     interleave,
     weigh,
 )
+from .grids import EXACT_AT_EACH_END, coarsen
 from .moments import (
     MISSING,
     MOMENTS,
@@ -51,7 +49,8 @@ EVERY_VALUE = 2**40
 _FIRST_CHUNK, _CHUNK = 1024, 8192
 _SUMMED = 256
 _SUMMED_ROOM = _SUMMED + LANES
-_MOST_CELLS_HASHED = 2**16
+# Kernels may read a vector past the last digest.
+SLACK = WIDE
 
 
 def max_cells(limit: int) -> int:
@@ -61,7 +60,7 @@ def max_cells(limit: int) -> int:
 
 def condense(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     """One digest per group. `weights` is empty, or lies beside `values.values`."""
-    while limit > _MOST_CELLS_HASHED and len(fours := _in_fours(digests)) > len(digests.offsets):
+    while limit > MOST_CELLS_HASHED and len(fours := _in_fours(digests)) > len(digests.offsets):
         # Merging one at a time would copy the growing sketch again for each.
         merged = _condensed(
             empty_lists(len(fours) - 1), NO_FLOATS, Ragged(fours, digests.values), limit
@@ -93,9 +92,9 @@ def _cut_in_fours(offsets: Ints, digests: Floats, fours: IntsOut) -> int:
 def _condensed(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     capacity, chunk, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
     scratch = aligned_empty(
-        _CELL_SETS * CELL * capacity + absorb_room(min(capacity, _MOST_CELLS_HASHED), chunk)
+        _CELL_SETS * CELL * capacity + absorb_room(min(capacity, MOST_CELLS_HASHED), chunk)
     )
-    offsets, condensed = np.empty(len(values.offsets), np.int64), np.empty(floats + LANES)
+    offsets, condensed = np.empty(len(values.offsets), np.int64), np.empty(floats + SLACK)
     _condense(*values, weights, *digests, limit, capacity, scratch, offsets, condensed)
     return Ragged(offsets, condensed)
 
@@ -145,7 +144,7 @@ def _measure(value_offsets: Ints, digest_offsets: Ints, most_cells: int) -> tupl
         chunk = max(chunk, min(rows, max(_CHUNK, size)))
         capacity = max(capacity, min(entries, size + max(_CHUNK, size)))
         floats += HEADER + CELL * size
-    return (capacity // LANES + 3) * LANES, chunk, floats
+    return (capacity // LANES + 4) * LANES, chunk, floats
 
 
 @helper
@@ -214,7 +213,7 @@ def _condense(
                 next_row += chunk
                 if count and not stays_exact:
                     add_values(header, rows.means, rows.counts, count)
-                if 0 < size < min(8 * count, _MOST_CELLS_HASHED):
+                if 0 < size < min(8 * count, MOST_CELLS_HASHED):
                     table, ahead = at(scratch, _CELL_SETS * room), at(values, next_row)
                     count = absorb(
                         sketch,
@@ -224,6 +223,7 @@ def _condense(
                         rows.means,
                         rows.counts,
                         count,
+                        spare,
                         table,
                         ahead,
                     )
@@ -273,10 +273,12 @@ def _cells_of(rows: Cells, count: int, weighted: bool, cells: Cells) -> int:
 def keep_cells(digest: Pointer, start: int, stop: int) -> None:
     """Reduce a digest, in place, to the cells in a range that are not empty."""
     cells, kept = sketch_of(digest)[0], 0
-    for i in range(start, stop):
-        cells.means[kept], cells.squares[kept] = cells.means[i], cells.squares[i]
-        cells.counts[kept] = cells.counts[i]
-        kept += cells.counts[kept] > 0
+    for i in range(start, stop, LANES):
+        stays = (load(cells.counts, i) > 0.0) & (lane_numbers() < stop - i)
+        store_chosen(cells.means, kept, load(cells.means, i), stays)
+        store_chosen(cells.counts, kept, load(cells.counts, i), stays)
+        store_chosen(cells.squares, kept, load(cells.squares, i), stays)
+        kept += count_lanes(stays)
     digest[SIZE] = kept
     copy_cells(cells, 0, sketch_of(digest)[0], 0, kept)
     sum_cells(digest)

@@ -92,29 +92,65 @@ def add_rows(
     ids: Ids, values: Floats, weights: Floats, moments: FloatsOut, tallies: FloatsOut
 ) -> None:
     """Add rows of many groups. Without weights, usable rows are counted by the weight alone."""
-    weighted = len(weights) > 0
+    # With constants for its flags, each call becomes a loop with nothing to spare.
+    if len(weights):
+        _add_rows(ids, values, weights, moments, tallies, True, True)
+    elif len(moments) < _CACHED_FLOATS:
+        _add_rows(ids, values, weights, moments, tallies, False, False)
+    else:
+        _add_rows(ids, values, weights, moments, tallies, False, True)
+
+
+@inlined
+def _add_rows(
+    ids: Ids,
+    values: Floats,
+    weights: Floats,
+    moments: FloatsOut,
+    tallies: FloatsOut,
+    weighted: bool,
+    is_large: bool,
+) -> None:
     power = lane_numbers()
     has_one = (power == 1) | (power == 3) | (power == 5)
     has_two = (power == 2) | (power == 3) | (power == 6)
-    last = len(ids) - 1
-    id_of, value_of, in_cache = at(ids, 0), at(values, 0), len(moments) < _CACHED_FLOATS
+    ones, last = where(power == SHIFT, 0.0, 1.0), len(ids) - 1
+    id_of, value_of = at(ids, 0), at(values, 0)
     for row in range(len(ids)):
-        if not in_cache:
+        if is_large:
             prefetch(moments, id_of[min(row + _PREFETCH_ROWS, last)] * MOMENTS)
         group, value = id_of[row], value_of[row]
         weight = weights[row] if weighted else 1.0
-        if weighted or not abs(value) < np.inf:
-            tallies[group * TALLIES + tally_of(value)] += 1
-            if tally_of(value) != ROWS or weight == 0:
-                continue
         line = at(moments, group * MOMENTS)
-        before = line[WEIGHT]
-        if (float_bits(before) ^ float_bits(before + weight)) >> _SIXTEENFOLD_BIT:
-            if before == 0:
-                line[SHIFT] = value
-            else:
-                move_shift(line, _joint_mean(line, weight, value))
+        # A value that is not finite makes this NaN, which passes for a great growth.
+        after = line[WEIGHT] + (weight + 0.0 * value)
+        is_special = weighted or _has_grown(line[WEIGHT], after)
+        if is_special and not _admit(line, at(tallies, group * TALLIES), value, weight, weighted):
+            continue
         d = splat(value - line[SHIFT])
         d2 = d * d
-        powers = where(has_one, d, 1.0) * where(has_two, d2, 1.0) * where(power >= 4, d2 * d2, 1.0)
-        store(line, 0, load(line, 0) + where(power == SHIFT, 0.0, powers) * weight)
+        powers = (
+            where(has_one, d, ones)
+            * where(has_two, d2, ones)
+            * where((power >= 4) & (power < SHIFT), d2 * d2, ones)
+        )
+        store(line, 0, load(line, 0) + powers * weight)
+
+
+@inlined
+def _has_grown(before: float, after: float) -> bool:
+    return (float_bits(before) ^ float_bits(after)) >> _SIXTEENFOLD_BIT != 0
+
+
+@inlined
+def _admit(line: Pointer, tallies: Pointer, value: float, weight: float, weighted: bool) -> bool:
+    """Tally a row, and move the shift if that is due. Says whether the row counts."""
+    if weighted or tally_of(value) != ROWS:
+        tallies[tally_of(value)] += 1
+    if tally_of(value) != ROWS or weight == 0:
+        return False
+    if line[WEIGHT] == 0:
+        line[SHIFT] = value
+    elif _has_grown(line[WEIGHT], line[WEIGHT] + weight):
+        move_shift(line, _joint_mean(line, weight, value))
+    return True

@@ -11,7 +11,7 @@ import numpy as np
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, MatrixOut, kernel
 from ..compiler.memory import at, copy
 from ..grouping.ragged import Ragged, offsets_of
-from .cells import CELL, COARSEST_RELATIVE, COARSEST_UNIFORM
+from .cells import CELL
 from .digest import (
     HEADER,
     N_MISSING,
@@ -22,6 +22,7 @@ from .digest import (
     UNIFORM_LEVEL,
     sketch_of,
 )
+from .grids import COARSEST_RELATIVE, COARSEST_UNIFORM
 from .moments import SHIFT, WEIGHT
 
 _TOLERANCE, _ROUNDING, _LEAST = 1e-6, 1e-13, 1e-80

@@ -5,17 +5,17 @@ and `condense` folds the result when it is worth it, or when the fit is due.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler.jit import Floats, Ids, Ints
+from ..compiler.jit import Floats, FloatsOut, Ids, Ints
 from ..grouping.ragged import NO_FLOATS, Ragged, offsets_of, regroup
 from .cells import CELL
 from .digest import EVERY_VALUE, HEADER, condense, max_cells, shifted
 
-_BLOCK_FLOATS, _FLOATS_PER_FIT = 2**18, 32
+_BLOCK_FLOATS, _FLOATS_PER_FIT = 2**18, 96
 
 
 class Rows(NamedTuple):
@@ -80,10 +80,18 @@ def of_values(values: Ragged, weights: Floats = NO_FLOATS) -> Partials:
     return Partials(values, weights, Ragged(np.zeros(len(values.offsets), np.int64), NO_FLOATS))
 
 
-def merged(order: Ints, parts: Sequence[tuple[Ids, Partials]], rows: Sequence[Rows]) -> Partials:
-    """Group i of the result holds all that the parts and rows have under the id `order[i]`."""
+def merged(
+    order: Ints,
+    parts: Sequence[tuple[Ids, Partials]],
+    rows: Sequence[Rows],
+    empty: Callable[[int], FloatsOut] = np.empty,
+) -> Partials:
+    """Group i of the result holds all that the parts and rows have under the id `order[i]`.
+
+    `empty` gives the room for its loose values.
+    """
     loose = [(ids, partials) for ids, partials in parts if len(partials.values.values)]
-    values = regroup(order, [(ids, r.values) for ids, r in loose], [r[:2] for r in rows])
+    values = regroup(order, [(ids, r.values) for ids, r in loose], [r[:2] for r in rows], empty)
     digests = regroup(order, [(ids, r.digests) for ids, r in parts if len(r.digests.values)])
     weighted = [(ids, r.ragged_weights) for ids, r in loose if len(r.weights)]
     weighted_rows = [(r.ids, r.weights) for r in rows if len(r.weights)]

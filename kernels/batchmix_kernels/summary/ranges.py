@@ -3,8 +3,23 @@
 import math
 from typing import NamedTuple
 
-from ..compiler.jit import helper
-from ..compiler.simd import LANES, lane_numbers, load, splat, total, where
+from ..compiler.jit import helper, inlined
+from ..compiler.memory import stack
+from ..compiler.simd import (
+    LANES,
+    WIDE,
+    count_lanes,
+    lane_numbers,
+    load,
+    load_wide,
+    running_total,
+    splat,
+    store,
+    swap_lanes,
+    total,
+    where,
+    wide_lane_numbers,
+)
 from .cells import WIDER_THAN_A_STEP, Cells, gap_after
 
 
@@ -18,6 +33,7 @@ class Part(NamedTuple):
 
 PART = len(Part._fields)
 NOTHING = Part(0.0, 0.0, 0.0)
+_REVERSED = WIDE - 1
 
 
 @helper
@@ -26,6 +42,28 @@ def rows_in(cells: Cells, start: int, stop: int) -> float:
     for i in range(start, stop, LANES):
         rows += where(lane_numbers() < stop - i, load(cells.counts, i), 0.0)
     return total(rows)
+
+
+@inlined
+def take_rows(cells: Cells, edge: int, stop: int, rows: float) -> tuple[int, float]:
+    """Move an edge between cells towards `stop` until it has passed so many rows.
+
+    Returns the new edge, and the rows passed.
+    """
+    side, passed, sums = 1 if stop > edge else -1, 0.0, stack(WIDE)
+    while edge != stop and passed < rows:
+        counts = (
+            load_wide(cells.counts, edge)
+            if side > 0
+            else swap_lanes(load_wide(cells.counts, edge - WIDE), _REVERSED)
+        )
+        through = running_total(counts) + passed
+        steps = 1 + count_lanes(
+            (through < rows) & (wide_lane_numbers() < min(abs(stop - edge), WIDE) - 1)
+        )
+        store(sums, 0, through)
+        edge, passed = edge + side * steps, sums[steps - 1]
+    return edge, passed
 
 
 @helper
