@@ -24,7 +24,7 @@ from .summary import Summary
 
 Span = tuple[int, int]
 # A span is merged in one piece, so it should fit the cache; but each has a fixed cost.
-_MOST_SPAN_BYTES, _LEAST_SPAN_BYTES = 2**23, 2**18
+_MOST_SPAN_BYTES, _LEAST_SPAN_BYTES = 2**23, 2**20
 _SPANS_PER_THREAD = 4
 # Each span opens every spill, so this many are merged into one, and spans on disk are not small.
 _MOST_SPILLS, _LEAST_SPILLED_SPAN_BYTES = 48, 2**22

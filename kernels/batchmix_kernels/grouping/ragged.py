@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from ..compiler.jit import Floats, FloatsOut, Ids, Ints, IntsOut, kernel
 from ..compiler.memory import at, copy, prefetch
+from ..compiler.simd import LANES
 
 NO_FLOATS = np.empty(0)
-_PREFETCH_ROWS = 32
+_PREFETCH_ROWS, _CACHED_GROUPS = 32, 4096
 
 
 class Ragged(NamedTuple):
@@ -94,8 +95,11 @@ def _place_lists(
 def _place_rows(ids: Ids, values: Floats, cursors: IntsOut, joined: FloatsOut) -> None:
     id_of, cursor_of, target, last = at(ids, 0), at(cursors, 0), at(joined, 0), len(ids) - 1
     for row in range(len(ids)):
-        prefetch(cursor_of, id_of[min(row + 2 * _PREFETCH_ROWS, last)])
-        prefetch(target, cursor_of[id_of[min(row + _PREFETCH_ROWS, last)]])
-        cursor = cursor_of[id_of[row]]
-        target[cursor] = values[row]
-        cursor_of[id_of[row]] = cursor + 1
+        if len(cursors) > _CACHED_GROUPS:
+            prefetch(cursor_of, id_of[min(row + 2 * _PREFETCH_ROWS, last)])
+            prefetch(target, cursor_of[id_of[min(row + _PREFETCH_ROWS, last)]])
+        group = id_of[row]
+        cursor = cursor_of[group]
+        if len(cursors) <= _CACHED_GROUPS:
+            prefetch(target, cursor + LANES)
+        target[cursor], cursor_of[group] = values[row], cursor + 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiler.jit import Floats, FloatsOut, inlined, kernel
+from ..compiler.jit import Floats, FloatsOut, helper, inlined
 from ..compiler.memory import at, bit_length, in_precision_of, stack
 from ..compiler.simd import (
     WIDE,
@@ -195,7 +195,7 @@ def climb_tile(
     return best, log_likelihood, outcome
 
 
-@kernel
+@helper
 def climb(table: FloatsOut, count: int, points: Floats, equal_variance: bool) -> None:
     """Finish in doubles, unless the singles have collapsed or have come to rest too low."""
     for first in range(0, count, WIDE):

@@ -74,6 +74,7 @@ def fit_by_likelihood(digests: Ragged, fits: MatrixOut, model: Model) -> Finding
     points = aligned_empty(2 * floats + count * (MAX_COARSE_FLOATS + 3 * WIDE))
     rough_points = aligned_empty(len(points) // 2 + WIDE)
     searchers, optima = new_climbers((count + 2) * LANES), new_climbers(count)
+    room = new_climbers(count), np.empty(count, np.int64)
     findings = Findings(*np.full((2, count), np.nan))
     count = _screen(*digests, equal_variance, recentred, groups, fits)
     while count:
@@ -88,7 +89,7 @@ def fit_by_likelihood(digests: Ragged, fits: MatrixOut, model: Model) -> Finding
             searchers,
             optima,
         )
-        best_optima(searchers, optima, count, searched, points, rough_points, equal_variance)
+        best_optima(searchers, optima, count, searched, points, rough_points, equal_variance, *room)
         count = _decide(
             *digests, groups[:count], floors, equal_variance, recentred, optima, fits, *findings
         )

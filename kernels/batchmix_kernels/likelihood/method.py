@@ -40,8 +40,7 @@ LIKELIHOOD = Method(
     fit=_fit,
     slow_to_compile=(
         "inference.modes",
-        "likelihood.climb",
-        "likelihood.rough_climb",
+        "likelihood.optimum",
         "likelihood.preparation",
     ),
 )

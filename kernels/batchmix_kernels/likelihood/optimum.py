@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiler.jit import Floats, FloatsOut, IntsOut, inlined, kernel
+from ..compiler.jit import Floats, FloatsOut, IntsOut, helper, inlined, kernel
 from ..compiler.memory import at, bit_length
 from ..compiler.simd import (
     LANES,
@@ -31,7 +31,6 @@ from .climbers import (
     STARTS,
     TO_BEAT,
     climber,
-    new_climbers,
 )
 from .rough_climb import climb_roughly
 
@@ -45,6 +44,7 @@ _ALIKE = 0.7
 _CLEARLY = 1.3
 
 
+@kernel
 def best_optima(
     searchers: FloatsOut,
     optima: FloatsOut,
@@ -53,18 +53,22 @@ def best_optima(
     points: Floats,
     rough_points: Floats,
     equal_variance: bool,
+    polishers: FloatsOut,
+    groups: IntsOut,
 ) -> None:
     """Fill in each group's column of `optima`, which says where its fine points are.
 
-    A group whose every optimum collapsed gets one of those, with the log-likelihood -inf.
+    A group whose every optimum collapsed gets one of those, with the log-likelihood -inf. The last
+    two arguments are room for a climber and a number for each group.
     """
     climb_roughly(searchers, searched * LANES, rough_points, True, equal_variance)
-    polishers, groups = new_climbers(count), np.arange(count)
-    polished = 0
-    while count := _next_round(searchers, optima, polishers, groups, count, polished):
+    for group in range(count):
+        groups[group] = group
+    count = _next_round(searchers, optima, polishers, groups, count, False)
+    while count:
         climb_roughly(polishers, count, rough_points, False, equal_variance)
         climb(polishers, count, points, equal_variance)
-        polished = count
+        count = _next_round(searchers, optima, polishers, groups, count, True)
 
 
 @inlined
@@ -107,14 +111,14 @@ def _best_start(starts: Pointer, to_beat: float, collapsed: bool) -> tuple[int, 
     return bit_length(bits & -bits) - 1, best
 
 
-@kernel
+@helper
 def _next_round(
     searchers: FloatsOut,
     optima: FloatsOut,
     polishers: FloatsOut,
     groups: IntsOut,
     count: int,
-    polished: int,
+    polished: bool,
 ) -> int:
     """Record the last round's results, and line up each group's next start that might win."""
     waiting = 0

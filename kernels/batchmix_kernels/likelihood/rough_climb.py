@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiler.elementary import log
-from ..compiler.jit import Floats, FloatsOut, inlined, kernel
+from ..compiler.jit import Floats, FloatsOut, helper, inlined
 from ..compiler.memory import as_singles, at, stack
 from ..compiler.simd import (
     LANES,
@@ -57,7 +57,7 @@ def _fits_singles(m: Mixture) -> Mask:
     )
 
 
-@kernel
+@helper
 def climb_roughly(
     table: FloatsOut, count: int, rough_points: Floats, searching: bool, equal_variance: bool
 ) -> None:

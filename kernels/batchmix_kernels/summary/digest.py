@@ -46,7 +46,7 @@ _SKETCH, _SPARE, _FRESH, _ROWS, _CELL_SETS = range(5)
 NO_SKETCH = 0
 EVERY_VALUE = 2**40
 # The first values of a group are sorted, to find its cells. Later chunks mostly fall into those.
-_FIRST_CHUNK, _CHUNK = 1024, 8192
+_FIRST_CHUNK, _CHUNK = 2048, 8192
 _SUMMED = 256
 _SUMMED_ROOM = _SUMMED + LANES
 # Kernels may read a vector past the last digest.
@@ -212,7 +212,7 @@ def _condense(
                 count = _usable(source, at(weights, next_row), weighted, chunk, rows, tallies)
                 next_row += chunk
                 if count and not stays_exact:
-                    add_values(header, rows.means, rows.counts, count)
+                    add_values(header, rows.means, rows.counts, count, at(values, next_row))
                 if 0 < size < min(8 * count, MOST_CELLS_HASHED):
                     table, ahead = at(scratch, _CELL_SETS * room), at(values, next_row)
                     count = absorb(
@@ -238,7 +238,7 @@ def _condense(
                     sketch, spare = spare, sketch
                 if size > limit or uniform > 0:
                     size, uniform, relative = coarsen(sketch, size, limit, uniform, relative, spare)
-        write_sketch(header, sketch, size, uniform, relative)
+        write_sketch(header, sketch, size, uniform, relative, at(values, next_row))
         offsets[group + 1] = offsets[group] + HEADER + CELL * size
 
 
@@ -250,11 +250,13 @@ def _merge_header(header: Pointer, other: Pointer) -> None:
 
 
 @inlined
-def write_sketch(digest: Pointer, cells: Cells, size: int, uniform: int, relative: int) -> None:
+def write_sketch(
+    digest: Pointer, cells: Cells, size: int, uniform: int, relative: int, upcoming: Pointer
+) -> None:
     if size and uniform == 0:
         # Summed in order of value, the fit is the same to the last bit however the rows came.
         digest[WEIGHT] = 0.0
-        add_values(digest, cells.means, cells.counts, size)
+        add_values(digest, cells.means, cells.counts, size, upcoming)
     digest[UNIFORM_LEVEL], digest[RELATIVE_LEVEL], digest[SIZE] = uniform, relative, size
     copy_cells(cells, 0, sketch_of(digest)[0], 0, size)
 
@@ -294,7 +296,7 @@ def sum_cells(digest: Pointer) -> None:
         count = min(_SUMMED, size - first)
         copy(at(cells.means, first), values, count)
         copy(at(cells.counts, first), weights, count)
-        add_values(digest, values, weights, count)
+        add_values(digest, values, weights, count, values)
     for i in range(size if digest[UNIFORM_LEVEL] else 0):
         squares += cells.squares[i]
     digest[2] += squares

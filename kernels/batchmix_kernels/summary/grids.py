@@ -6,8 +6,6 @@ narrower of its two. The levels depend only on the set of values, so sketches me
 At level 0 each distinct value is a cell. The two smallest and two largest values always are.
 """
 
-import numpy as np
-
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import as_integers, as_singles, bit_length, float_bits
 from ..compiler.simd import (
@@ -17,17 +15,19 @@ from ..compiler.simd import (
     Vector,
     count_lanes,
     lane,
-    lane_numbers,
+    lane_bits,
     load,
     load_wide,
-    maximum,
+    mask_of,
     minimum,
     shift_up,
+    singles,
     splat,
     splat_wide,
     store,
     store_chosen,
     where,
+    wide_lane_numbers,
 )
 from .cells import MAGNITUDE, Cells
 
@@ -80,19 +80,15 @@ def _finest_level(joining: Pointer, size: int, limit: int, level: int, coarsest:
 
 
 @inlined
-def _running_maximum(v: Vector, before: float) -> Vector:
-    v = maximum(v, shift_up(v, 1, -np.inf))
-    v = maximum(v, shift_up(v, 2, -np.inf))
-    return maximum(maximum(v, shift_up(v, 4, -np.inf)), before)
-
-
-@inlined
-def _running_in_cell(v: Vector, earlier: Vector, before: float) -> Vector:
-    """Running totals that restart with each cell, of which each has so many `earlier` members."""
-    v = where(earlier >= 1.0, v + shift_up(v, 1, 0.0), v)
-    v = where(earlier >= 2.0, v + shift_up(v, 2, 0.0), v)
-    v = where(earlier >= 4.0, v + shift_up(v, 4, 0.0), v)
-    return where(earlier > lane_numbers(), v + before, v)
+def _running_in_cell(v: Vector, opens: int, before: Vector) -> Vector:
+    """Running totals that go on from the last lane of `before`, and restart where a bit is set."""
+    follows = ~opens
+    v = where(mask_of(follows), v + shift_up(v, 1, 0.0), v)
+    follows &= follows << 1
+    v = where(mask_of(follows), v + shift_up(v, 2, 0.0), v)
+    follows &= follows << 2
+    v = where(mask_of(follows), v + shift_up(v, 4, 0.0), v)
+    return where(mask_of((opens & -opens) - 1), v + lane(before, LANES - 1), v)
 
 
 @helper
@@ -100,31 +96,38 @@ def coarsen(
     cells: Cells, size: int, limit: int, uniform: int, relative: int, scratch: Cells
 ) -> tuple[int, int, int]:
     """Raise the levels as far as the limit demands, and pool. Returns the size and both levels."""
-    opens, deviations, origins = scratch
+    opens, deviations, origins = as_integers(scratch.means), scratch.counts, scratch.squares
     on_uniform, on_relative = as_singles(deviations), as_singles(origins)
     _joining_levels(as_integers(cells.means), size, on_uniform, on_relative)
     uniform = _finest_level(on_uniform, size, limit, uniform, COARSEST_UNIFORM)
     relative = _finest_level(on_relative, size, limit, relative, COARSEST_RELATIVE)
-    for i in range(0, size + 1, LANES):
-        index = lane_numbers() + i
-        at_an_end = (index <= EXACT_AT_EACH_END) | (index >= size - EXACT_AT_EACH_END)
-        is_apart = (load(on_uniform, i) > uniform) | (load(on_relative, i) > relative)
-        store(opens, i, where(at_an_end | is_apart, index, -1.0))
+    for i in range(0, size + 1, WIDE):
+        index = singles(wide_lane_numbers())
+        at_an_end = (index <= EXACT_AT_EACH_END - i) | (index >= size - EXACT_AT_EACH_END - i)
+        is_apart = (load_wide(on_uniform, i) > uniform) | (load_wide(on_relative, i) > relative)
+        bits = lane_bits(at_an_end | is_apart)
+        opens[i // LANES], opens[i // LANES + 1] = bits & 255, bits >> LANES
 
     # Sum about each cell's first mean, and keep the sums that its last member has.
-    kept, last = 0, LANES - 1
-    first = count = deviation = squares = splat(0.0)
-    origin = splat(-np.inf)
+    origin = count = deviation = squares = splat(0.0)
     for i in range(0, size, LANES):
-        means, counts, index = load(cells.means, i), load(cells.counts, i), lane_numbers() + i
-        first = _running_maximum(load(opens, i), lane(first, last))
-        origin = _running_maximum(where(first == index, means, -np.inf), lane(origin, last))
-        d, earlier = means - origin, index - first
+        bits = opens[i // LANES]
+        origin = _running_in_cell(where(mask_of(bits), load(cells.means, i), 0.0), bits, origin)
+        store(origins, i, origin)
+    kept = 0
+    for i in range(0, size, LANES):
+        origin, counts, bits = load(origins, i), load(cells.counts, i), opens[i // LANES]
+        d = load(cells.means, i) - origin
         own = minimum(counts * d * d + load(cells.squares, i), LARGEST_SQUARES)
-        count = _running_in_cell(counts, earlier, lane(count, last))
-        deviation = _running_in_cell(counts * d, earlier, lane(deviation, last))
-        squares = _running_in_cell(own, earlier, lane(squares, last))
-        closes = (load(opens, i + 1) > 0.0) & (index < size)
+        count, deviation = (
+            _running_in_cell(counts, bits, count),
+            _running_in_cell(counts * d, bits, deviation),
+        )
+        squares = _running_in_cell(own, bits, squares)
+        closing = (bits >> 1 | opens[i // LANES + 1] << (LANES - 1)) & (
+            (1 << min(size - i, LANES)) - 1
+        )
+        closes = mask_of(closing)
         store_chosen(origins, kept, origin, closes)
         store_chosen(deviations, kept, deviation, closes)
         store_chosen(cells.counts, kept, count, closes)

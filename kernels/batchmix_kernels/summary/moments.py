@@ -59,8 +59,13 @@ def merge_moments(moments: Pointer, other: Pointer) -> None:
 
 
 @helper
-def add_values(moments: Pointer, values: Pointer, weights: Pointer, count: int) -> None:
-    """Add finite values of one group. Both buffers need a vector's room after `count`."""
+def add_values(
+    moments: Pointer, values: Pointer, weights: Pointer, count: int, upcoming: Pointer
+) -> None:
+    """Add finite values of one group. Both buffers need a vector's room after `count`.
+
+    Meanwhile as many `upcoming` values are brought into the cache.
+    """
     zero = splat(0.0)
     store(values, count, splat(values[0]))
     store(weights, count, zero)
@@ -73,6 +78,7 @@ def add_values(moments: Pointer, values: Pointer, weights: Pointer, count: int) 
     added[SHIFT] = values[0] + total(s1) / added[WEIGHT]
     s1 = zero
     for i in range(0, count, LANES):
+        prefetch(upcoming, i)
         d = load(values, i) - added[SHIFT]
         first = load(weights, i) * d
         second, third = first * d, first * d * d
