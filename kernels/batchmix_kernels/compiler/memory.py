@@ -1,6 +1,8 @@
 """Pointers and bit patterns for kernels, which allocate nothing on the heap."""
 
 import ctypes
+import itertools
+import threading
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from .jit import inlined
 from .simd import Pointer, address, by_precision
 
 CACHE_LINE = 64
+_MOST_KEPT_BYTES = 2**25
 _BYTES, _INT32, _INT64 = ir.IntType(8).as_pointer(), ir.IntType(32), ir.IntType(64)
 
 
@@ -22,6 +25,21 @@ def aligned_empty(count: int) -> NDArray[np.float64]:
     padded = np.empty(count + CACHE_LINE // 8)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(padded.data)) % CACHE_LINE // 8
     return padded[start : start + count]
+
+
+class Scratch(threading.local):
+    """Room that each thread uses again for its next block, since fresh pages are slow to get."""
+
+    _floats = np.empty(0)
+
+    def arrays(self, *counts: int) -> list[NDArray[np.float64]]:
+        """Each starts on a cache line, and lasts until this thread's next call."""
+        lines = (count + -count % (CACHE_LINE // 8) for count in counts)
+        starts, floats = [0, *itertools.accumulate(lines)], self._floats
+        if starts[-1] > len(floats):
+            floats = aligned_empty(starts[-1] + starts[-1] // 8)
+            self._floats = floats if floats.nbytes <= _MOST_KEPT_BYTES else self._floats
+        return [floats[start : start + count] for start, count in zip(starts, counts, strict=False)]
 
 
 @intrinsic(prefer_literal=True)

@@ -7,7 +7,7 @@ fine points. Each group also has a column for its best optimum.
 import itertools
 
 from ..compiler.jit import FloatsOut, inlined
-from ..compiler.memory import aligned_empty, at
+from ..compiler.memory import at
 from ..compiler.simd import WIDE, Pointer, Vector, store
 from ..model.mixture import TILE_OF_MIXTURES, Mixture, store_mixtures
 
@@ -23,8 +23,8 @@ STARTS, SEARCHED_TO, RECORDED, WIDEST_GAP, TILE = itertools.islice(_FIELDS, 5)
 UNFINISHED, CONVERGED, COLLAPSED = 0.0, 1.0, 2.0
 
 
-def new_climbers(count: int) -> FloatsOut:
-    return aligned_empty((count // WIDE + 1) * TILE)
+def room_for_climbers(count: int) -> int:
+    return (count // WIDE + 1) * TILE
 
 
 @inlined

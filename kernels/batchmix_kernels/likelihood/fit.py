@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, kernel
-from ..compiler.memory import aligned_empty, at
+from ..compiler.memory import Scratch, at
 from ..compiler.simd import LANES, WIDE, lane_numbers, load, splat, total, where
 from ..grouping.ragged import Ragged
 from ..inference.one_normal import one_normal_log_likelihood
@@ -39,7 +39,7 @@ from .climbers import (
     OUTCOME,
     WIDEST_GAP,
     climber,
-    new_climbers,
+    room_for_climbers,
 )
 from .optimum import best_optima
 from .point_masses import (
@@ -57,6 +57,7 @@ from .preparation import prepare
 _BLURRED = 1 / 48
 # Blur is the sum over rows of that ratio squared. A tenth of it is lost from the log-likelihood.
 _BLUR_THAT_MATTERS = 20.0
+_SCRATCH = Scratch()
 
 
 class Findings(NamedTuple):
@@ -70,11 +71,13 @@ def fit_by_likelihood(digests: Ragged, fits: MatrixOut, model: Model) -> Finding
     """Replace the moment solutions in `fits` with the maximum of each likelihood."""
     count, equal_variance, recentred = fits.shape[1], model.equal_variance, model.recentred
     groups, floors = np.arange(count), np.zeros(count)
-    floats = digests.offsets[-1] - digests.offsets[0]
-    points = aligned_empty(2 * floats + count * (MAX_COARSE_FLOATS + 3 * WIDE))
-    rough_points = aligned_empty(len(points) // 2 + WIDE)
-    searchers, optima = new_climbers((count + 2) * LANES), new_climbers(count)
-    room = new_climbers(count), np.empty(count, np.int64)
+    floats = 2 * int(digests.offsets[-1] - digests.offsets[0]) + count * (
+        MAX_COARSE_FLOATS + 3 * WIDE
+    )
+    points, rough_points, searchers, optima, polishers = _SCRATCH.arrays(
+        floats, floats // 2 + WIDE, *map(room_for_climbers, ((count + 2) * LANES, count, count))
+    )
+    room = polishers, np.empty(count, np.int64)
     findings = Findings(*np.full((2, count), np.nan))
     count = _screen(*digests, equal_variance, recentred, groups, fits)
     while count:

@@ -36,7 +36,7 @@ from .starts import starts
 
 # A large group's polish costs more, so its search goes further.
 _SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
-_FEWEST_BINS = 8
+_FEWEST_BINS = 6
 
 
 @kernel

@@ -7,7 +7,7 @@ loose values and digests of one group into one digest. It is the only merge in b
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
-from ..compiler.memory import aligned_empty, at, copy, stack
+from ..compiler.memory import Scratch, at, copy, stack
 from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load, store_chosen
 from ..compiler.sorting import sort
 from ..grouping.ragged import NO_FLOATS, Ragged, empty_lists, offsets_of
@@ -47,6 +47,7 @@ NO_SKETCH = 0
 EVERY_VALUE = 2**40
 # The first values of a group are sorted, to find its cells. Later chunks mostly fall into those.
 _FIRST_CHUNK, _CHUNK = 2048, 8192
+_SCRATCH = Scratch()
 _SUMMED = 256
 _SUMMED_ROOM = _SUMMED + LANES
 # Kernels may read a vector past the last digest.
@@ -91,7 +92,7 @@ def _cut_in_fours(offsets: Ints, digests: Floats, fours: IntsOut) -> int:
 
 def _condensed(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     capacity, chunk, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
-    scratch = aligned_empty(
+    (scratch,) = _SCRATCH.arrays(
         _CELL_SETS * CELL * capacity + absorb_room(min(capacity, MOST_CELLS_HASHED), chunk)
     )
     offsets, condensed = np.empty(len(values.offsets), np.int64), np.empty(floats + SLACK)
