@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from .jit import inlined
-from .simd import Pointer, address, by_precision
+from .simd import Pointer, Vector, address, by_precision, load, load_wide
 
 CACHE_LINE = 64
 _MOST_KEPT_BYTES = 2**25
@@ -135,6 +135,12 @@ as_singles = _viewed_as(types.float32)
 @inlined
 def in_precision_of(example: Pointer, room: Pointer) -> Pointer:
     return by_precision(example, room, as_singles(room))
+
+
+@inlined
+def load_line(memory: Pointer, index: int) -> Vector:
+    """As many lanes as fill a cache line."""
+    return by_precision(memory, load(memory, index), load_wide(memory, index))
 
 
 @intrinsic

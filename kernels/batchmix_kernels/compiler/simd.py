@@ -299,6 +299,26 @@ def shift_up(_: Any, vector: Any, places: Any, fill: Any) -> Any:
 
 
 @intrinsic
+def twice(_: Any, vector: Any) -> Any:
+    """The lanes, and then the same again."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _shuffle(builder, values[0], range(2 * vector.lanes))
+
+    return type(vector)(2 * vector.lanes)(vector), emit
+
+
+@intrinsic
+def add_halves(_: Any, vector: Any) -> Any:
+    half = vector.lanes // 2
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fadd(*(_shuffle(builder, values[0], range(k, k + half)) for k in (0, half)))
+
+    return type(vector)(half)(vector), emit
+
+
+@intrinsic
 def count_lanes(_: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.ctpop(_bits(builder, values[0]))

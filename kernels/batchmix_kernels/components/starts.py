@@ -10,9 +10,8 @@ from ..compiler.simd import Pointer
 from ..general_fit import normals as n
 from ..general_fit.censoring import piles_of
 from ..general_fit.derivatives import DERIVATIVES, differentiate
-from ..general_fit.ladder import FINE
 from ..general_fit.normals import NORMALS
-from ..general_fit.polish import polish
+from ..general_fit.polish import FINE, polish
 from ..likelihood.points import fine_points
 from ..model import columns as c
 from ..model.method import MAX_COMPONENTS
@@ -110,7 +109,9 @@ def one_for_each_population(
             narrowest = min(narrowest, normals[n.STDS + k])
         if narrowest > 0:
             length = fine_points(cells, size, digest[UNIFORM_LEVEL] == 0, at(points, 0))
-            normals[n.LOG_LIKELIHOOD] = differentiate(normals, at(points, 0), length, piles, found)
+            normals[n.LOG_LIKELIHOOD] = differentiate(
+                normals, at(points, 0), length, piles, False, found
+            )
             # Only a fit can say what lies beyond a limit, or what one spread serves them all.
             if piles.below + piles.above > 0 or (equal_variance and normals[n.COUNT] > 1):
                 for k in range(int(normals[n.COUNT]) if equal_variance else 0):

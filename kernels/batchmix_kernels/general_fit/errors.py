@@ -40,7 +40,12 @@ def _measure(
         if narrowest > 0 and size > 0:
             length = fine_points(cells, size, digest[UNIFORM_LEVEL] == 0, at(points, 0))
             differentiate(
-                at(normals, group * NORMALS), at(points, 0), length, piles_of(piles, group), found
+                at(normals, group * NORMALS),
+                at(points, 0),
+                length,
+                piles_of(piles, group),
+                False,
+                found,
             )
             for i in range(EACH * count):
                 for j in range(i + 1):

@@ -36,14 +36,13 @@ from .normals import (
     place_cuts,
     put,
 )
-from .polish import polish
+from .polish import FINE, ROUGH, polish
 from .search import COARSE, STARTS, lay_starts, search, stand_ins
 
 # A start is polished if the search put it this near the best, with an allowance for each row.
 _RIVAL_MARGIN, _MARGIN_PER_ROW, _MOST_POLISHED = 1.0, 1e-3, 3
 # Two mixtures whose components all differ by less than this many spreads are one.
 _ALIKE = 0.5
-ROUGH, FINE = 0.01, 1e-5
 # With less than this share between the limits, a component is only known to lie beyond one.
 _HIDDEN_SHARE = 0.02
 

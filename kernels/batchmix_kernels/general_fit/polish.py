@@ -12,6 +12,7 @@ from ..likelihood.newton import LEAST_VARIANCE_RATIO, growth
 from ..likelihood.point_masses import STEPS_IN_FLOOR, step_near
 from ..model.method import MAX_COMPONENTS
 from ..summary.cells import Cells
+from ..summary.ranges import rows_in
 from .censoring import Piles
 from .derivatives import (
     DERIVATIVES,
@@ -28,6 +29,9 @@ from .derivatives import (
 from .normals import COUNT, LOG_LIKELIHOOD, MEANS, NORMALS, STDS, WEIGHTS, put
 
 _PASSES = 200
+# The gain at which a polish stops. A rough one is in singles, whose error grows with the rows.
+ROUGH, FINE = 0.01, 1e-5
+_NOISE_OF_SINGLES = 1e-6
 # A component that has shrunk below this many rows will not come back.
 _VANISHED_ROWS = 0.3
 
@@ -137,17 +141,20 @@ def polish(
     for k in range(count):
         floors[k] = STEPS_IN_FLOOR * step_near(cells, size, best[MEANS + k]) if count > 1 else 0.0
         lowest = min(lowest, floors[k])
+    rows = rows_in(cells, 0, size) + piles.below + piles.above
+    roughly = tolerance == ROUGH and _NOISE_OF_SINGLES * rows < ROUGH
+    noise = rows * (_NOISE_OF_SINGLES if roughly else 1e-12)
     copy(best, trial, NORMALS)
     best[LOG_LIKELIHOOD], damping, reach = -np.inf, POLISH_DAMPING, 0.0
     for _ in range(_PASSES):
-        held, fewest, n = 0, np.inf, 0.0
+        held, fewest = 0, np.inf
         for k in range(count):
             floors[k] = lowest if equal_variance else floors[k]
             trial[STDS + k] = max(trial[STDS + k], floors[k])
-        trial[LOG_LIKELIHOOD] = differentiate(trial, points, length, piles, found)
+        trial[LOG_LIKELIHOOD] = differentiate(trial, points, length, piles, roughly, found)
         for k in range(count):
-            fewest, n = min(fewest, found[SUMS + POWERS * k]), n + found[SUMS + POWERS * k]
-        if not (trial[LOG_LIKELIHOOD] >= best[LOG_LIKELIHOOD] - 1e-12 * n and fewest > 0):
+            fewest = min(fewest, found[SUMS + POWERS * k])
+        if not (trial[LOG_LIKELIHOOD] >= best[LOG_LIKELIHOOD] - noise and fewest > 0):
             reach, damping = 0.3 * reach, max(5 * damping, POLISH_DAMPING)
             if reach < 1e-6:
                 return best[LOG_LIKELIHOOD] > -np.inf
@@ -168,7 +175,7 @@ def polish(
         for i in range(EACH * count):
             longest = max(longest, abs(step[i]))
         reach = 1 / longest
-        if gain < (tolerance if concave else 1e-3 * tolerance):
+        if gain < (tolerance if concave else max(1e-3 * tolerance, 0.1 * noise)):
             if concave and longest == 1:  # The last step is taken on trust.
                 _move(best, step, 1.0, equal_variance, best)
                 best[LOG_LIKELIHOOD] += gain

@@ -6,8 +6,25 @@ import numpy as np
 
 from ..compiler.elementary import LN2, exp2, log
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import at, stack
-from ..compiler.simd import LANES, Pointer, Vector, load, maximum, splat, store, where
+from ..compiler.memory import as_singles, at, stack
+from ..compiler.simd import (
+    LANES,
+    WIDE,
+    Pointer,
+    Vector,
+    add_halves,
+    doubles,
+    load,
+    load_wide,
+    maximum,
+    minimum,
+    singles,
+    splat,
+    splat_wide,
+    store,
+    twice,
+    where,
+)
 from ..likelihood.points import MAX_COARSE_FLOATS, coarse_points
 from ..model.method import MAX_COMPONENTS
 from ..model.mixture import NEGLIGIBLE_LOG_ODDS
@@ -23,8 +40,9 @@ _STAND_INS = 3
 POINTS = MAX_COARSE_FLOATS // 2 + 2 * _STAND_INS
 COARSE = 2 * POINTS
 _STEPS, _BINS_PER_COMPONENT = 10, 4
-_SHARES = MAX_COMPONENTS * POINTS * LANES
-_PER_POINT = POINTS * LANES
+_PER_POINT = (POINTS + 2) * LANES
+_SHARES = MAX_COMPONENTS * _PER_POINT
+_WILDEST = 1e15
 # Coarse points cannot show how narrow a component on fewer of them is.
 _RESOLVED_POINTS = 2.5
 # Ways to split a component: the share of the lower part, then each part's mean and spread.
@@ -107,13 +125,20 @@ def search(
     starts: Pointer, count: int, coarse: Pointer, length: int, equal_variance: bool
 ) -> Vector:
     """Returns each lane's log-likelihood before the last step, less a constant."""
-    shares, tops, sums = stack(_SHARES), stack(_PER_POINT), stack(_PER_POINT)
-    zero, n, log_likelihood = splat(0.0), 0.0, splat(0.0)
+    shares, scores = as_singles(stack(_SHARES)), as_singles(stack(_SHARES))
+    tops, sums = as_singles(stack(_PER_POINT)), as_singles(stack(_PER_POINT))
+    x, weights, n = stack(_PER_POINT), as_singles(stack(_PER_POINT)), 0.0
     for i in range(length):
         n += coarse[POINTS + i]
+    # A wide vector holds two points for each start.
+    for i in range(length + 1):
+        store(x, i * LANES, splat(coarse[min(i, length - 1)]))
+        store(weights, i * LANES, splat(coarse[POINTS + i] / n if i < length else 0.0))
+    zero, used = singles(splat_wide(0.0)), length * LANES
+    log_likelihood, unit = zero, starts[STDS * LANES]
     for step in range(_STEPS + 1):
         if equal_variance:
-            pooled = zero
+            pooled = splat(0.0)
             for k in range(count):
                 std = load(starts, (STDS + k) * LANES)
                 pooled += load(starts, (WEIGHTS + k) * LANES) * std * std
@@ -121,46 +146,58 @@ def search(
                 store(starts, (STDS + k) * LANES, math.sqrt(pooled))
         if step == _STEPS:
             break
-        for i in range(length):
-            store(tops, i * LANES, splat(-np.inf))
-            store(sums, i * LANES, zero)
+        for i in range(0, used, WIDE):
+            store(tops, i, zero - np.inf)
+            store(sums, i, zero)
         for k in range(count):
-            own, mean = at(shares, k * _PER_POINT), load(starts, (MEANS + k) * LANES)
-            precision = 1.0 / load(starts, (STDS + k) * LANES)
-            peak = log(load(starts, (WEIGHTS + k) * LANES) * precision)
-            for i in range(length):
-                z = (coarse[i] - mean) * precision
-                store(own, i * LANES, peak - 0.5 * z * z)
-                store(tops, i * LANES, maximum(peak - 0.5 * z * z, load(tops, i * LANES)))
+            own, own_scores = at(shares, k * _PER_POINT), at(scores, k * _PER_POINT)
+            over = 1.0 / load(starts, (STDS + k) * LANES)
+            mean, precision = twice(load(starts, (MEANS + k) * LANES)), twice(over)
+            peak = twice(singles(log(load(starts, (WEIGHTS + k) * LANES) * over * unit)))
+            for i in range(0, used, WIDE):
+                z = minimum(
+                    maximum(singles((load_wide(x, i) - mean) * precision), -_WILDEST), _WILDEST
+                )
+                store(own_scores, i, z)
+                store(own, i, peak - 0.5 * z * z)
+                store(tops, i, maximum(peak - 0.5 * z * z, load_wide(tops, i)))
         for k in range(count):
             own = at(shares, k * _PER_POINT)
-            for i in range(0, length * LANES, LANES):
-                gap = load(tops, i) - load(own, i)
+            for i in range(0, used, WIDE):
+                gap = load_wide(tops, i) - load_wide(own, i)
                 odds = where(gap < NEGLIGIBLE_LOG_ODDS, exp2(gap * (-1 / LN2)), 0.0)
                 store(own, i, odds)
-                store(sums, i, load(sums, i) + odds)
-        for i in range(length):
-            weight, density = coarse[POINTS + i], load(sums, i * LANES)
-            store(sums, i * LANES, weight / density)
+                store(sums, i, load_wide(sums, i) + odds)
+        for i in range(0, used, WIDE):
+            weight, density = load_wide(weights, i), load_wide(sums, i)
+            store(sums, i, weight / density)
             if step == _STEPS - 1:
-                log_likelihood += weight * (load(tops, i * LANES) + log(density))
+                log_likelihood += weight * (load_wide(tops, i) + log(density))
         for k in range(count):
-            _update(starts, k, at(shares, k * _PER_POINT), sums, coarse, length, n)
-    return where(log_likelihood < np.inf, log_likelihood, -np.inf)
+            _update(starts, k, at(shares, k * _PER_POINT), sums, at(scores, k * _PER_POINT), used)
+    reached = n * _both_points(log_likelihood)
+    return where(reached < np.inf, reached, -np.inf)
+
+
+@inlined
+def _both_points(sums: Vector) -> Vector:
+    return doubles(add_halves(sums))
 
 
 @inlined
 def _update(
-    starts: Pointer, k: int, odds: Pointer, scales: Pointer, x: Pointer, length: int, n: float
+    starts: Pointer, k: int, odds: Pointer, scales: Pointer, scores: Pointer, used: int
 ) -> None:
     mean, std = load(starts, (MEANS + k) * LANES), load(starts, (STDS + k) * LANES)
-    rows = first = second = squares = splat(0.0)
-    for i in range(length):
-        r, d = load(odds, i * LANES) * load(scales, i * LANES), x[i] - mean
-        rows, first, second, squares = rows + r, first + r * d, second + r * d * d, squares + r * r
-    shift = first / rows
-    spread = math.sqrt(maximum(second / rows - shift * shift, 0.0))
-    is_resolved = rows * rows > _RESOLVED_POINTS * squares
-    store(starts, (WEIGHTS + k) * LANES, rows * (1 / n))
-    store(starts, (MEANS + k) * LANES, mean + shift)
+    s0 = s1 = s2 = r_squared = singles(splat_wide(0.0))
+    for i in range(0, used, WIDE):
+        r, z = load_wide(odds, i) * load_wide(scales, i), load_wide(scores, i)
+        s0, s1, s2, r_squared = s0 + r, s1 + r * z, s2 + r * z * z, r_squared + r * r
+    share = _both_points(s0)
+    shift, second = _both_points(s1) / share, _both_points(s2) / share
+    # Singles cannot show a spread that is a far smaller part of the shift.
+    spread = std * math.sqrt(maximum(second - shift * shift, 1e-6 * second))
+    is_resolved = share * share > _RESOLVED_POINTS * _both_points(r_squared)
+    store(starts, (WEIGHTS + k) * LANES, share)
+    store(starts, (MEANS + k) * LANES, mean + std * shift)
     store(starts, (STDS + k) * LANES, where(is_resolved, spread, maximum(spread, std)))

@@ -18,7 +18,7 @@ from ..compiler.jit import (
     inlined,
     kernel,
 )
-from ..compiler.memory import aligned_empty, at, copy, load_word, prefetch
+from ..compiler.memory import CACHE_LINE, aligned_empty, at, copy, load_word, prefetch
 from ..compiler.simd import Pointer
 
 ABSENT = -1
@@ -253,6 +253,10 @@ def _number_text(
     last = len(slots) - 1
     for row in range(first, len(hashes)):
         prefetch(slots, 4 * (hashes[min(row + _PREFETCH_ROWS, len(hashes) - 1)] & last))
+        if used:
+            sooner = hashes[min(row + _PREFETCH_ROWS // 2, len(hashes) - 1)] & last
+            prefetch(kept, slots[sooner, _PLACE])
+            prefetch(kept, slots[sooner, _PLACE] + CACHE_LINE)
         start, stop, index = offsets[row], offsets[row + 1], hashes[row]
         slot = at(slots, 4 * (index & last))
         while slot[_ID] and not (

@@ -7,8 +7,8 @@ import numpy as np
 from ..compiler.jit import helper, inlined
 from ..inference.one_normal import one_normal_log_likelihood
 from ..model.mixture import ISOLATED, MIN_ROWS, MIN_SHARE, Mixture
-from ..summary.cells import WIDER_THAN_A_STEP, Cells, first_at_least, gap_after
-from ..summary.ranges import Part, part_of, pooled
+from ..summary.cells import WIDER_THAN_A_STEP, Cells, gap_after
+from ..summary.ranges import Part, first_above, part_of, pooled
 
 _TIMES_ITS_NEIGHBOURS = 10.0
 # On rounded data, a standard deviation below this many steps rewards a spike on one tie.
@@ -92,7 +92,7 @@ def isolated_value(cells: Cells, size: int, n: float, std: float) -> tuple[int, 
 
 @inlined
 def _nearest(cells: Cells, size: int, value: float) -> int:
-    i = first_at_least(cells.means, size, value)
+    i = first_above(cells, 0, size - 1, value)
     return i - 1 if i > 0 and value - cells.means[i - 1] < cells.means[i] - value else i
 
 

@@ -9,7 +9,7 @@ import math
 
 from ..compiler.elementary import LN2, exp2, log, log1p
 from ..compiler.jit import inlined
-from ..compiler.memory import at, in_precision_of, stack
+from ..compiler.memory import at, in_precision_of, load_line, stack
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -17,8 +17,6 @@ from ..compiler.simd import (
     Vector,
     by_precision,
     like,
-    load,
-    load_wide,
     maximum,
     store,
     total,
@@ -49,12 +47,6 @@ def prepare_normals(m: Mixture, normals: Pointer) -> None:
 
 
 @inlined
-def _line(memory: Pointer, index: int) -> Vector:
-    """As many lanes as fill a cache line."""
-    return by_precision(memory, load(memory, index), load_wide(memory, index))
-
-
-@inlined
 def _sums(
     normals: Normals, values: Pointer, weights: Pointer, length: int, one_row_each: bool
 ) -> Vector:
@@ -66,34 +58,34 @@ def _sums(
     for first in range(0, length, lanes * _CHUNK):
         count, x, w = min(lanes * _CHUNK, length - first), at(values, first), at(weights, first)
         for i in range(0, count, lanes):
-            z1, z2 = (_line(x, i) - mean1) * precision1, (_line(x, i) - mean2) * precision2
+            z1, z2 = (load_line(x, i) - mean1) * precision1, (load_line(x, i) - mean2) * precision2
             log1, log2 = peak1 - z1 * z1, peak2 - z2 * z2
-            leading += _line(w, i) * maximum(log1, log2)
+            leading += load_line(w, i) * maximum(log1, log2)
             store(staged, _Z1 + i, z1)
             store(staged, _Z2 + i, z2)
             store(staged, _LEAD + i, log1 - log2)
         for i in range(0, count, lanes):
-            behind = -abs(_line(staged, _LEAD + i))
+            behind = -abs(load_line(staged, _LEAD + i))
             store(staged, _ODDS + i, where(behind > -NEGLIGIBLE_LOG_ODDS / LN2, exp2(behind), 0.0))
         product = like(mean1, 1.0)
         for i in range(0, count, lanes):
-            odds = _line(staged, _ODDS + i)
+            odds = load_line(staged, _ODDS + i)
             store(staged, _SHARE + i, 1.0 / (1.0 + odds))
             if one_row_each:  # One logarithm then serves them all.
-                product += product * (_line(w, i) * odds)
+                product += product * (load_line(w, i) * odds)
             else:
-                log_likelihood += _line(w, i) * log1p(odds)
+                log_likelihood += load_line(w, i) * log1p(odds)
         if one_row_each:
             log_likelihood += log(product)
         for i in range(0, count, lanes):
             z1, z2, share = (
-                _line(staged, _Z1 + i),
-                _line(staged, _Z2 + i),
-                _line(staged, _SHARE + i),
+                load_line(staged, _Z1 + i),
+                load_line(staged, _Z2 + i),
+                load_line(staged, _SHARE + i),
             )
-            larger = _line(w, i) * share
-            smaller = larger * _line(staged, _ODDS + i)
-            a, b = where(_line(staged, _LEAD + i) > 0.0, (larger, smaller), (smaller, larger))
+            larger = load_line(w, i) * share
+            smaller = larger * load_line(staged, _ODDS + i)
+            a, b = where(load_line(staged, _LEAD + i) > 0.0, (larger, smaller), (smaller, larger))
             # Products grow from the left, so that a zero weight meets a wild z before its square.
             r1, r1_z, r1_zz = r1 + a, r1_z + a * z1, r1_zz + a * z1 * z1
             r2, r2_z, r2_zz = r2 + b, r2_z + b * z2, r2_zz + b * z2 * z2
@@ -125,8 +117,8 @@ def _sums(
 def score_each(normals: Pointer, points: Pointer, length: int, sums: Pointer) -> None:
     """A tile of mixtures in singles. The lanes are mixtures, and each has a lane of the points."""
     n = normals
-    first = _line(n, 0), _line(n, WIDE), _line(n, 2 * WIDE)
-    second = _line(n, 3 * WIDE), _line(n, 4 * WIDE), _line(n, 5 * WIDE)
+    first = load_line(n, 0), load_line(n, WIDE), load_line(n, 2 * WIDE)
+    second = load_line(n, 3 * WIDE), load_line(n, 4 * WIDE), load_line(n, 5 * WIDE)
     for row, lanes in enumerate(_sums(first + second, points, at(points, length), length, False)):
         store(sums, row * WIDE, lanes)
 
@@ -136,7 +128,7 @@ def score_one(
     normals: Pointer, points: Pointer, length: int, one_row_each: bool, sums: Pointer
 ) -> None:
     """One mixture. The lanes are points, whose number is a multiple of `WIDE`."""
-    n, x = normals, _line(points, 0)
+    n, x = normals, load_line(points, 0)
     first = like(x, n[0]), like(x, n[WIDE]), like(x, n[2 * WIDE])
     second = like(x, n[3 * WIDE]), like(x, n[4 * WIDE]), like(x, n[5 * WIDE])
     found = _sums(first + second, points, at(points, length), length, one_row_each)

@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import at, copy, float_bits, opaque
+from ..compiler.memory import as_integers, at, copy, float_bits, opaque
 from ..compiler.simd import (
     LANES,
     WIDE,
     Pointer,
-    count_lanes,
     lane_bits,
     lane_numbers,
     load,
@@ -101,17 +100,6 @@ def count_sorted(cells: Cells, count: int) -> int:
 
 
 @inlined
-def first_at_least(means: Pointer, size: int, value: float) -> int:
-    """The index of the first mean that is not below `value`, or the last index."""
-    index = 0
-    while size > WIDE:
-        half = size >> 1
-        index += half * opaque(means[index + half - 1] < value)
-        size -= half
-    return index + count_lanes((load_wide(means, index) < value) & (wide_lane_numbers() < size - 1))
-
-
-@inlined
 def gap_after(cells: Cells, size: int, index: int) -> float:
     """The distance from a cell to the next, or NaN if either is past an end."""
     return cells.means[index + 1] - cells.means[index] if 0 <= index < size - 1 else math.nan
@@ -130,9 +118,17 @@ def has_one_row_each(cells: Cells, size: int, n: float) -> bool:
 
 
 @helper
-def weigh(cells: Cells, size: int, values: Pointer, weights: Pointer, count: int) -> None:
-    """Replace the counts of exact cells with the total weight of their values."""
+def weigh(cells: Cells, size: int, rows: Cells, count: int) -> None:
+    """Replace the counts of exact cells with the total weight of their rows."""
+    values, weights, places = rows.means, rows.counts, as_integers(rows.squares)
     for index in range(size):
         cells.counts[index] = 0.0
     for row in range(count):
-        cells.counts[first_at_least(cells.means, size, values[row])] += weights[row]
+        places[row] = 0
+    while size > 1:  # All the rows take each step of the search together, so that none waits.
+        half = size >> 1
+        for row in range(count):
+            places[row] += half * opaque(cells.means[places[row] + half - 1] < values[row])
+        size -= half
+    for row in range(count):
+        cells.counts[places[row]] += weights[row]

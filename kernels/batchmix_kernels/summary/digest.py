@@ -268,7 +268,7 @@ def _cells_of(rows: Cells, count: int, weighted: bool, cells: Cells) -> int:
     sort(cells.means, count)
     size = count_sorted(cells, count)
     if weighted:
-        weigh(cells, size, rows.means, rows.counts, count)
+        weigh(cells, size, rows, count)
     return size
 
 

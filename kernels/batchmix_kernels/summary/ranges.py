@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import stack
+from ..compiler.memory import opaque, stack
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -77,10 +77,17 @@ def cell_past(cells: Cells, first: int, last: int, rows: float) -> int:
 
 @helper
 def first_above(cells: Cells, start: int, stop: int, value: float) -> int:
-    while start < stop:
-        middle = (start + stop) >> 1
-        start, stop = (start, middle) if cells.means[middle] > value else (middle + 1, stop)
-    return start
+    """Or `stop`, if no mean in the range is above the value."""
+    count = stop - start
+    while count > WIDE:  # No branch could be predicted.
+        half = count >> 1
+        start, count = (
+            start + half * opaque(not cells.means[start + half - 1] > value),
+            count - half,
+        )
+    return start + count_lanes(
+        ~(load_wide(cells.means, start) > value) & (wide_lane_numbers() < count)
+    )
 
 
 @helper
