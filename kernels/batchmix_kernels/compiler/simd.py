@@ -348,6 +348,25 @@ total, largest = _reduction(_instruction("fadd")), _reduction(_choice(">"))
 
 
 @intrinsic
+def totals(_: Any, vectors: Any) -> Any:
+    """The total of each of up to `WIDE` vectors, in the lanes of one. They share the steps."""
+    lanes = vectors.dtype.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts, width = cgutils.unpack_tuple(builder, values[0]), lanes
+        parts += [ir.Constant(vectors.dtype.llvm, None)] * (WIDE - len(parts))
+        while width := width // 2:
+            halves = [[i for i in range(2 * lanes) if i & width == half] for half in (0, width)]
+            parts = [
+                builder.fadd(*(_shuffle(builder, a, half, b) for half in halves))
+                for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
+        return _shuffle(builder, parts[0], range(WIDE), parts[-1])
+
+    return type(vectors.dtype)(WIDE)(vectors), emit
+
+
+@intrinsic
 def running_total(_: Any, vector: Any) -> Any:
     """In each lane, the sum of the lanes up to it."""
 

@@ -10,14 +10,14 @@ from ..inference.significance import p_values
 from ..inference.uncertainty import add_standard_errors
 from ..model import columns as c
 from ..model.method import Method, Model, Solved
-from ..moment_fit.fit import fit_by_moments
+from ..moment_fit.fit import start_by_moments
 from .fit import Findings, fit_by_likelihood
 from .information import observed_information
 
 
 def estimate(digests: Ragged, model: Model) -> tuple[MatrixOut, Findings]:
     fits, cumulants = standardise(digests, model.min_count)
-    fit_by_moments(cumulants, fits, equal_variance=model.equal_variance, as_start=True)
+    start_by_moments(cumulants, fits, equal_variance=model.equal_variance)
     return fits, fit_by_likelihood(digests, fits, model)
 
 

@@ -9,7 +9,7 @@ import math
 
 from ..compiler.elementary import LN2, exp2, log, log1p
 from ..compiler.jit import inlined
-from ..compiler.memory import at, in_precision_of, load_line, stack
+from ..compiler.memory import at, in_precision_of, load_line, opaque, stack
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -19,7 +19,7 @@ from ..compiler.simd import (
     like,
     maximum,
     store,
-    total,
+    totals,
     where,
 )
 from ..model.mixture import LOG_ROOT_TWO_PI, NEGLIGIBLE_LOG_ODDS, Mixture
@@ -131,6 +131,8 @@ def score_one(
     n, x = normals, load_line(points, 0)
     first = like(x, n[0]), like(x, n[WIDE]), like(x, n[2 * WIDE])
     second = like(x, n[3 * WIDE]), like(x, n[4 * WIDE]), like(x, n[5 * WIDE])
-    found = _sums(first + second, points, at(points, length), length, one_row_each)
-    for row, lanes in enumerate(found):
-        sums[row * WIDE] = total(lanes)
+    found = in_precision_of(points, stack(WIDE))
+    store(found, 0, totals(_sums(first + second, points, at(points, length), length, one_row_each)))
+    own = at(found, opaque(0))
+    for row in range(0, SUMS_SIZE, WIDE):
+        sums[row] = own[row // WIDE]

@@ -18,6 +18,7 @@ from ..model.columns import (
     STATUS,
     STD,
     SYSTEM,
+    TOTAL_WEIGHT,
 )
 from ..model.mixture import Mixture, is_fitted, write_mixture
 from .candidates import (
@@ -40,6 +41,8 @@ DEGREES = {S1: 9, S2: 12}
 _NEARLY_EXACT, _EXACT = 1e-6, 1e-22
 _TWO_VALUES_TOLERANCE = 1e-12
 _SOLVED = 1e-5
+# The fifth moment of fewer rows is mostly noise.
+FEWEST_ROWS_FOR_A_START = 48
 
 
 def roots_of(system: int, cumulants: Matrix, groups: Ints, roughly: bool = False) -> Matrix:
@@ -51,23 +54,29 @@ def roots_of(system: int, cumulants: Matrix, groups: Ints, roughly: bool = False
     return roots
 
 
-def fit_by_moments(
-    cumulants: Matrix, fits: MatrixOut, *, equal_variance: bool, as_start: bool
-) -> None:
-    """Fill in the mixtures from (G, 4) cumulants. A start for the likelihood needs only S1."""
-    best = np.empty((len(cumulants), CANDIDATE))
-    groups = np.arange(len(cumulants))
+def fit_by_moments(cumulants: Matrix, fits: MatrixOut, *, equal_variance: bool) -> None:
+    """Fill in the mixtures from (G, 4) cumulants."""
+    best, groups = np.empty((len(cumulants), CANDIDATE)), np.arange(len(cumulants))
     if equal_variance:
         _solve_equal_variances(cumulants, best)
     else:
-        left = choose(
-            S1, as_start, cumulants, fits, roots_of(S1, cumulants, groups, as_start), groups, best
-        )
-        if not as_start:
-            groups = groups[:left]
-            choose(S2, False, cumulants, fits, roots_of(S2, cumulants, groups), groups, best)
-    if not as_start:
-        _finish(cumulants, best, fits)
+        left = choose(S1, False, cumulants, fits, roots_of(S1, cumulants, groups), groups, best)
+        groups = groups[:left]
+        choose(S2, False, cumulants, fits, roots_of(S2, cumulants, groups), groups, best)
+    _finish(cumulants, best, fits)
+    _write(best, fits)
+
+
+def start_by_moments(cumulants: Matrix, fits: MatrixOut, *, equal_variance: bool) -> None:
+    """The same as a start for the likelihood, which needs only the rough roots of S1."""
+    best = np.empty((len(cumulants), CANDIDATE))
+    if equal_variance:
+        _solve_equal_variances(cumulants, best)
+    elif len(groups := (fits[TOTAL_WEIGHT] >= FEWEST_ROWS_FOR_A_START).nonzero()[0]):
+        best.fill(np.nan)
+        choose(S1, True, cumulants, fits, roots_of(S1, cumulants, groups, True), groups, best)
+    else:
+        return
     _write(best, fits)
 
 

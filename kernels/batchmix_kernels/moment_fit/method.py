@@ -21,7 +21,7 @@ def jarque_bera(cumulants: Matrix, sizes: Floats) -> Floats:
 
 def fit_cumulants(cumulants: Matrix, fits: MatrixOut, model: Model) -> None:
     """Complete the fits that `standardise` began."""
-    fit_by_moments(cumulants, fits, equal_variance=model.equal_variance, as_start=False)
+    fit_by_moments(cumulants, fits, equal_variance=model.equal_variance)
     sizes = fits[c.TOTAL_WEIGHT]
     p_values("moments", sizes, jarque_bera(cumulants, sizes), fits[c.P_VALUE])
     describe(fits, model.always_cut)
