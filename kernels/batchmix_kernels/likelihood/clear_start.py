@@ -9,11 +9,11 @@ import numpy as np
 from ..compiler.elementary import log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import stack
-from ..compiler.simd import WIDE, Vector, lane_bits, maximum, shift_up, total, where
+from ..compiler.simd import WIDE, Vector, lane_bits, maximum, shift_up, singles, total, where
 from ..compiler.simd import load_wide as load
 from ..compiler.simd import wide_lane_numbers as lane_numbers
 from ..model.mixture import MIN_ROWS, Mixture
-from ..model.normal import mixture_below, share_below
+from ..model.normal import below_scores, share_below, standard_scores
 from ..summary.cells import Cells
 from ..summary.ranges import rows_in
 
@@ -53,9 +53,10 @@ def is_clear_start(
     edges[WIDE - 2] = edges[WIDE - 1] = cells.means[size - 1]
     below[WIDE - 2] = n - cells.counts[size - 1]
 
-    rows, x = _in_bins(load(below, 0), n), load(edges, 0)
-    by_two = maximum(n * _in_bins(mixture_below(m, x), 1.0), 1e-9)
-    by_one = maximum(n * _in_bins(share_below((x - mean) * (1 / std)), 1.0), 1e-9)
+    rows, x = singles(_in_bins(load(below, 0), n)), load(edges, 0)
+    z1, z2 = standard_scores(m, x)
+    by_two = maximum(n * _in_bins(below_scores(m, singles(z1), singles(z2)), 1.0), 1e-9)
+    by_one = maximum(n * _in_bins(share_below(singles((x - mean) * (1 / std))), 1.0), 1e-9)
     two, one = 2 * total(rows * log(rows / by_two)), 2 * total(rows * log(rows / by_one))
     is_near = two < _MOST_DEVIANCE and not lane_bits(by_two < _UNLIKELY)
     return is_near and one > _TIMES_NEARER * two + _LEAST_LEAD
