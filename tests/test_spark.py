@@ -16,6 +16,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 import batchmix as bm
+from batchmix.backends import reading_cluster
 
 from .clusters import (
     KEYS,
@@ -56,7 +57,7 @@ def sessions(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        classic = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+        classic = SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate()
         yield {"classic": classic, "connect": f"sc://127.0.0.1:{port}"}
         classic.stop()
 
@@ -315,3 +316,22 @@ def test_held_fits_are_let_go_with_their_frame(spark, tmp_path):
     gc.collect()
     assert len(held()) < count
     assert_same_unsorted(derived.toArrow(), bm.fit(path, *ARGUMENTS))
+
+
+@pytest.mark.parametrize("step", ["_send", "_first_fits"])
+def test_tasks_that_fail_halfway_change_nothing(spark, tmp_path, monkeypatch, step):
+    pq.write_table(awkward_table(), path := tmp_path / "rows.parquet", row_group_size=500)
+    whole = getattr(reading_cluster, step)
+
+    def failing_once(*arguments):
+        task = pyspark.TaskContext.get()
+        for batch in whole(*arguments):
+            yield batch
+            if task.attemptNumber() == 0:
+                (tmp_path / f"failed-{task.partitionId()}").touch()
+                raise OSError("the disk went away")
+
+    monkeypatch.setattr(reading_cluster, step, failing_once)
+    fits = bm.fit(path, *ARGUMENTS, cluster=spark).toArrow()
+    assert list(tmp_path.glob("failed-*"))
+    assert_same_unsorted(fits, bm.fit(path, *ARGUMENTS))

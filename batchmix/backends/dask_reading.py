@@ -32,16 +32,16 @@ class Reading:
         meta = with_bytes(OUTCOMES.empty_table())
         return self.client.persist(together.map_partitions(_received, receive, meta=meta))
 
-    def unsettled(self, outcomes: dd.DataFrame) -> list[bytes]:
-        return list(self.client.compute(outcomes[~outcomes["settled"]]).result()["fits"])
+    def brought_back(self, outcomes: dd.DataFrame) -> list[bytes]:
+        return list(self.client.compute(outcomes[~outcomes["stays"]]).result()["fits"])
 
     def result(self, outcomes: dd.DataFrame, more: Sequence[bytes], job: Job) -> dd.DataFrame:
-        settled = outcomes[outcomes["settled"]]
+        stayed = outcomes[outcomes["stays"]]
         if more:
             added = with_bytes(pa.table([[True] * len(more), more], schema=OUTCOMES))
-            settled = dd.concat([settled, dd.from_pandas(added, npartitions=1)])
+            stayed = dd.concat([stayed, dd.from_pandas(added, npartitions=1)])
         as_frame = functools.partial(_frame, job.schema, len(job.keys))
-        return settled.map_partitions(
+        return stayed.map_partitions(
             lambda own: as_frame(map(unpacked, own["fits"])),
             meta=as_frame([]),
             clear_divisions=True,

@@ -21,8 +21,8 @@ from ..sources.source import Selection
 from ..spec.options import Options
 from ..tasks.labels.predict import Labeller, Request
 
-# Packed fits. Those that are settled stay on the cluster, and the driver collects the others.
-OUTCOMES = pa.schema([("settled", pa.bool_()), ("fits", pa.large_binary())])
+# Packed fits. Some stay on the cluster, and the others are brought back to the driver.
+OUTCOMES = pa.schema([("stays", pa.bool_()), ("fits", pa.large_binary())])
 Task = Callable[[], Batches]
 Step = Callable[[Batches], Batches]
 # A longer task would lose much work if it failed; a shorter one would send more summaries.
@@ -40,10 +40,10 @@ class Cluster(Protocol):
     def exchanged(self, sends: Sequence[Task], receive: Step, outputs: int) -> Any:
         """From `PARCELS`, shuffled by destination, to `OUTCOMES`, which the cluster holds."""
 
-    def unsettled(self, outcomes: Any) -> list[bytes]: ...
+    def brought_back(self, outcomes: Any) -> list[bytes]: ...
 
     def result(self, outcomes: Any, more: Sequence[bytes], job: Job) -> Any:
-        """A frame of the settled fits, and of some more."""
+        """A frame of the fits that stayed, and of some more."""
 
     def frame(self, tasks: Sequence[Task], schema: pa.Schema) -> Any:
         """A lazy frame with a partition from each task."""
@@ -69,9 +69,9 @@ class ReadingCluster:
             return cluster.exchanged(sends, functools.partial(receive, plan, schema), outputs)
 
         outcomes, more = exchanged(plan, _first_fits, len(parts)), []
-        if unsettled := cluster.unsettled(outcomes):
+        if unsettled := cluster.brought_back(outcomes):
             again = _ReadAgain(plan, pa.concat_batches(list(map(unpacked, unsettled))))
-            if not (more := cluster.unsettled(exchanged(again, _second_fits, 1))):
+            if not (more := cluster.brought_back(exchanged(again, _second_fits, 1))):
                 raise second_read.changed_data()
         return cluster.result(outcomes, more, job)
 
@@ -116,8 +116,8 @@ def _send(plan: Plan, scan: Scan, share: Share, destinations: int) -> Batches:
     return shuffle.send(plan, scan.reopened(share), destinations)
 
 
-def outcome(fits: pa.RecordBatch, *, settled: bool) -> pa.RecordBatch:
-    return pa.record_batch([[settled], [packed(fits)]], schema=OUTCOMES)
+def outcome(fits: pa.RecordBatch, *, stays: bool) -> pa.RecordBatch:
+    return pa.record_batch([[stays], [packed(fits)]], schema=OUTCOMES)
 
 
 def _first_fits(plan: Plan, schema: pa.Schema, parcels: Batches) -> Batches:
@@ -125,14 +125,14 @@ def _first_fits(plan: Plan, schema: pa.Schema, parcels: Batches) -> Batches:
     for table, centres in shuffle.first_fits(plan, schema, parcels):
         if len(centres) and has_rows:
             table, unsettled = second_read.parted(table, centres)
-            yield outcome(unsettled, settled=False)
-        yield from (outcome(batch, settled=True) for batch in table.to_batches())
+            yield outcome(unsettled, stays=False)
+        yield from (outcome(batch, stays=True) for batch in table.to_batches())
 
 
 def _second_fits(plan: _ReadAgain, schema: pa.Schema, parcels: Batches) -> Batches:
     with shuffle.gathered(plan, schema, parcels) as (exchange, _, workspace):
         fits = second_read.refitted(exchange, plan.first.job(schema), plan.unsettled, workspace)
-    yield outcome(one_batch(fits), settled=False)
+    yield outcome(one_batch(fits), stays=False)
 
 
 def _label(labeller: Labeller, scan: Scan, share: Share) -> Batches:

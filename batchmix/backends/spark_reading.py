@@ -35,12 +35,12 @@ class Reading:
         weakref.finalize(outcomes, _release, outcomes.toDF(*OUTCOMES.names)).atexit = False
         return outcomes
 
-    def unsettled(self, outcomes: DataFrame) -> list[bytes]:
-        return [bytes(row[1]) for row in outcomes.where("NOT settled").collect()]
+    def brought_back(self, outcomes: DataFrame) -> list[bytes]:
+        return [bytes(row[1]) for row in outcomes.where("NOT stays").collect()]
 
     def result(self, outcomes: DataFrame, more: Sequence[bytes], job: Job) -> DataFrame:
         added, items = of_bytes(self.session, more)
-        parcels = outcomes.where("settled").select(sql.col("fits").alias(items.names[0]))
+        parcels = outcomes.where("stays").select(sql.col("fits").alias(items.names[0]))
         fits = mapped(
             parcels.union(added) if more else parcels, items, unpacked_items, result_schema(job)
         )
@@ -62,9 +62,9 @@ class Reading:
         schema = arrow_schema(fits, fits.columns)
 
         def pack(batches: Batches) -> Batches:
-            return (outcome(batch, settled=False) for batch in batches)
+            return (outcome(batch, stays=False) for batch in batches)
 
-        parts = self.unsettled(mapped(fits, schema, pack, OUTCOMES))
+        parts = self.brought_back(mapped(fits, schema, pack, OUTCOMES))
         return pa.Table.from_batches(map(unpacked, parts), schema)
 
 
