@@ -4,7 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import batchmix as bm
-from batchmix_kernels.compiler.jit import kernel
+from batchmix_kernels.compiler.jit import in_python, kernel
 from batchmix_kernels.compiler.simd import REGISTER_LANES, total, vectors_of
 from batchmix_kernels.moment_fit.polynomials import monfrini_p12, pearson_nonic
 
@@ -30,7 +30,7 @@ def polynomials(count: int) -> list[Array]:
     moments = sample_moments(varied(random, count).sample(random, 200))
     a, m4, m5, m6 = (moments[:, 2:] / moments[:, 1:2] ** (np.arange(3, 7) / 2)).T
     k4, k5, k6 = m4 - 3, m5 - 10 * a, m6 - 15 * m4 - 10 * a * a + 30
-    terms = pearson_nonic.py_func(a, k4, k5), monfrini_p12.py_func(a, k4, k6)  # type: ignore[attr-defined]
+    terms = in_python(pearson_nonic)(a, k4, k5), in_python(monfrini_p12)(a, k4, k6)
     return [np.column_stack(np.broadcast_arrays(*one)) for one in terms]
 
 

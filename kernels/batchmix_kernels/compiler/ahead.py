@@ -40,15 +40,14 @@ def compile_all() -> int:
 
 @functools.cache
 def compile_meanwhile(modules: tuple[str, ...], cores: int) -> None:
-    """On the spare cores, put in the cache what this process will need last. Nothing waits for it.
+    """On the spare cores, put in the cache what this process will need later. Nothing waits for it.
 
     numba compiles one function at a time, whatever the number of threads.
     """
-    missing = [
-        name for name in (f"{_PACKAGE}.{one}" for one in modules) if not cache.has_code_of(name)
-    ]
-    # A frozen program's executable is not Python.
-    count = 0 if hasattr(sys, "frozen") else min(cores - 1, _MOST_PROCESSES, len(missing))
+    if cores == 1 or hasattr(sys, "frozen"):  # A frozen program's executable is not Python.
+        return
+    missing = list(filter(cache.claim, (f"{_PACKAGE}.{module}" for module in modules)))
+    count = min(cores - 1, _MOST_PROCESSES, len(missing))
     for first in range(count):
         with contextlib.suppress(OSError):
             process = subprocess.Popen(

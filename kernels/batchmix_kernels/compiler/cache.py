@@ -33,8 +33,19 @@ def folders_in_use() -> list[Path]:
     return [folder for folder in folders() if any(folder.glob(f"*.{_source_digest()}.nbc"))]
 
 
-def has_code_of(module: str) -> bool:
-    return any(any(folder.glob(f"{module}.*.{_source_digest()}.nbc")) for folder in folders())
+def claim(module: str) -> bool:
+    """Whether a module has no code yet, and this process is the first ever to offer it."""
+    if any(any(folder.glob(f"{module}.*.{_source_digest()}.nbc")) for folder in folders()):
+        return False
+    for folder in folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                (folder / f"{module}.{_source_digest()}.claimed").touch(exist_ok=False)
+            except FileExistsError:
+                return False
+            return True
+    return False
 
 
 def _sources(folder: Traversable) -> Iterator[bytes]:

@@ -104,6 +104,11 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     return helper(function, forceinline=True)
 
 
+def in_python(compiled: Callable[P, R]) -> Callable[P, R]:
+    """A helper as it was written, for numpy's arrays."""
+    return cast(Callable[P, R], cast(Any, compiled).py_func)
+
+
 class _FirstCompilation(event.Listener):
     def __init__(self, notify: Callable[[], object]) -> None:
         self._notify = functools.cache(notify)

@@ -2,7 +2,8 @@
 
 import inspect
 import pickle
-from typing import Any
+from types import BuiltinFunctionType
+from typing import Any, ClassVar
 
 import numba
 from numba.core import serialize, typed_passes, untyped_passes
@@ -40,13 +41,32 @@ class _LowerHelper(typed_passes.NativeLowering):
         return True
 
 
+class _Remembering:
+    """A typing context that works out the type of each operator once for each kind of operand."""
+
+    _known: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, operands: Any, named: Any) -> Any:
+        if named or not isinstance(function, numba.types.Function | BuiltinFunctionType):
+            return self._context.resolve_function_type(function, operands, named)
+        if (key := (function, *operands)) not in self._known:
+            self._known[key] = self._context.resolve_function_type(function, operands, named)
+        return self._known[key]
+
+
 class _KernelCompiler(CompilerBase):
     """Without the passes for closures, array expressions and freeing, which kernels do not use."""
 
     lowering: type[LoweringPass] = typed_passes.NativeLowering
 
     def define_pipelines(self) -> list[PassManager]:
-        passes = PassManager("batchmix")
+        self.state.typingctx, passes = _Remembering(self.state.typingctx), PassManager("batchmix")
         for one in (
             untyped_passes.TranslateByteCode,
             untyped_passes.FixupArgs,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiler.jit import Matrix, MatrixOut
+from ..compiler.jit import Matrix, MatrixOut, in_python
 from ..general_fit import normals as n
 from ..general_fit.censoring import ABOVE, BELOW
 from ..general_fit.errors import standard_errors
@@ -12,6 +12,7 @@ from ..grouping.ragged import Ragged, offsets_of
 from ..likelihood.method import LIKELIHOOD
 from ..model import columns as c
 from ..model.method import AUTO, MAX_COMPONENTS, Model
+from ..model.mixture import parameters
 from ..populations.method import reported
 from ..summary.digest import SLACK
 from .starts import deepest_valleys, one_for_each_population
@@ -85,7 +86,7 @@ def by_component(
         each[row] = normals[groups, field + places]
     each[c.UPPER, places == counts_of - 1] = np.nan
     rows = fits[c.TOTAL_WEIGHT] - np.nan_to_num(fits[c.N_SET_ASIDE])
-    terms = 2 * counts if model.equal_variance else 3 * counts - 1
+    terms = in_python(parameters)(counts, model.equal_variance)
     each[c.LOG_LIKELIHOOD] = normals[groups, n.LOG_LIKELIHOOD]
     each[c.BIC] = 2 * each[c.LOG_LIKELIHOOD] - (terms * np.log(np.fmax(rows, 1)))[groups]
     described = [

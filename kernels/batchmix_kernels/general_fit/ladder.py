@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..compiler.jit import FloatsOut, Ints, Matrix, MatrixOut, helper, inlined, kernel
+from ..compiler.jit import FloatsOut, Ints, Matrix, MatrixOut, helper, kernel
 from ..compiler.memory import aligned_empty, at, copy, stack
 from ..compiler.simd import LANES, WIDE, Pointer, store
 from ..grouping.ragged import Ragged
@@ -16,7 +16,7 @@ from ..likelihood.point_masses import isolated_value, point_mass, tie_under
 from ..likelihood.points import fine_points
 from ..model import columns as c
 from ..model.method import MAX_COMPONENTS
-from ..model.mixture import ISOLATED, LEAST_STD, MIN_ROWS, MIN_SHARE, MOST_STD, Mixture
+from ..model.mixture import ISOLATED, LEAST_STD, MIN_ROWS, MIN_SHARE, MOST_STD, Mixture, parameters
 from ..summary.cells import Cells
 from ..summary.digest import UNIFORM_LEVEL, keep_cells, sketch_of
 from ..summary.moments import WEIGHT
@@ -49,11 +49,6 @@ _HIDDEN_SHARE = 0.02
 
 def room_for_points(digests: Ragged) -> FloatsOut:
     return aligned_empty(2 * digests.lengths.max(initial=0) + 2 * WIDE)
-
-
-@inlined
-def penalty(count: float, n: float, equal_variance: bool) -> float:
-    return (2 * count if equal_variance else 3 * count - 1) * math.log(n)
 
 
 @helper
@@ -181,7 +176,7 @@ def _best_of(
             if rows > n:
                 polish(rung, cells, size, points, length, piles, False, FINE)
             chosen[OF_ONE_NORMAL] = rung[LOG_LIKELIHOOD]
-        bic = 2 * rung[LOG_LIKELIHOOD] - penalty(count, rows, equal_variance)
+        bic = 2 * rung[LOG_LIKELIHOOD] - parameters(count, equal_variance) * math.log(rows)
         if (wanted >> count) & 1 and bic > best:
             best, rung[OF_ONE_NORMAL] = bic, chosen[OF_ONE_NORMAL]
             copy(rung, chosen, NORMALS)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiler.jit import Floats, Matrix, MatrixOut
+from ..compiler.jit import Floats, Matrix, MatrixOut, in_python
 from ..grouping.ragged import Ragged
 from ..inference.describe import describe
 from ..inference.significance import p_values
@@ -10,7 +10,16 @@ from ..inference.uncertainty import add_standard_errors
 from ..likelihood.method import LIKELIHOOD, name_of_test
 from ..model import columns as c
 from ..model.method import MAX_COMPONENTS, Model, Solved
-from ..model.mixture import MEAN1, MEAN2, ODDS, STD1, STD2, UNKNOWNS
+from ..model.mixture import (
+    MEAN1,
+    MEAN2,
+    ODDS,
+    PARAMETERS_OF_A_NORMAL,
+    STD1,
+    STD2,
+    UNKNOWNS,
+    parameters,
+)
 from ..summary.digest import SLACK
 from . import normals as n
 from .censoring import ABOVE, BELOW
@@ -64,7 +73,8 @@ def fit_pair(digests: Ragged, piles: Matrix, model: Model) -> Solved:
     own[_IN_FITS] = normals[:, _IN_NORMALS].T
     own[c.STATUS] = np.where(np.isin(status, (c.OUTLIERS, c.DEGENERATE)), c.OK, status)
     statistics = 2 * (normals[:, n.LOG_LIKELIHOOD] - normals[:, n.OF_ONE_NORMAL])
-    own[c.DELTA_BIC] = statistics - (2 if model.equal_variance else 3) * np.log(rows)
+    added = in_python(parameters)(2, model.equal_variance) - PARAMETERS_OF_A_NORMAL
+    own[c.DELTA_BIC] = statistics - added * np.log(rows)
     p_values(name_of_test(model), rows, statistics, own[c.P_VALUE])
     describe(own, model.always_cut)
     if model.std_errors:

@@ -41,7 +41,7 @@ POINTS = MAX_COARSE_FLOATS // 2 + 2 * _STAND_INS
 COARSE = 2 * POINTS
 _STEPS, _BINS_PER_COMPONENT = 10, 4
 _PER_POINT = (POINTS + 2) * LANES
-_SHARES = MAX_COMPONENTS * _PER_POINT
+_SHARES = MAX_COMPONENTS * _PER_POINT // 2  # Two singles to a float.
 _WILDEST = 1e15
 # Coarse points cannot show how narrow a component on fewer of them is.
 _RESOLVED_POINTS = 2.5

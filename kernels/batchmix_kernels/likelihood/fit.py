@@ -25,7 +25,9 @@ from ..model.mixture import (
     ISOLATED,
     LEAST_STD,
     MOST_STD,
+    PARAMETERS_OF_A_NORMAL,
     mixture_of,
+    parameters,
     read_mixture,
     write_mixture,
 )
@@ -184,7 +186,8 @@ def _decide(
             write_mixture(fits, group, m)
             gain = log_likelihood - one_normal_log_likelihood(n, std, 0.0)
             fits[c.LOG_LIKELIHOOD, group] = log_likelihood
-            fits[c.DELTA_BIC, group] = 2 * gain - (2 if equal_variance else 3) * math.log(n)
+            added = parameters(2, equal_variance) - PARAMETERS_OF_A_NORMAL
+            fits[c.DELTA_BIC, group] = 2 * gain - added * math.log(n)
             if optimum[OUTCOME] != CONVERGED:
                 fits[c.STATUS, group] = c.APPROXIMATE
         # The test always has the floor, even where the fit itself is regular without it.

@@ -36,11 +36,5 @@ def _fit(digests: Ragged, model: Model) -> Solved:
 
 
 LIKELIHOOD = Method(
-    needs_sketch=True,
-    fit=_fit,
-    slow_to_compile=(
-        "inference.modes",
-        "likelihood.optimum",
-        "likelihood.preparation",
-    ),
+    needs_sketch=True, fit=_fit, slow_to_compile=("likelihood.optimum", "inference.modes")
 )

@@ -25,6 +25,7 @@ NEGLIGIBLE_LOG_ODDS = 40.0
 MIN_ROWS, MIN_SHARE = 5.0, 0.1
 # A component this many of the other's standard deviations away is set apart from it.
 ISOLATED = 6.0
+PARAMETERS_OF_A_NORMAL = 2
 
 
 class Mixture(NamedTuple):
@@ -44,6 +45,12 @@ TILE_OF_MIXTURES = MIXTURE * WIDE
 # The unknowns of a mixture, as steps and covariances list them. They are in local units: the
 # log-odds of component 1, each mean over its std, and each log std.
 ODDS, MEAN1, MEAN2, STD1, STD2, UNKNOWNS = range(6)
+
+
+@inlined
+def parameters(components: Vector, equal_variance: bool) -> Vector:
+    """How many are free in a mixture, as BIC counts them."""
+    return 2 * components if equal_variance else 3 * components - 1
 
 
 @inlined

@@ -38,5 +38,5 @@ def _fit(digests: Ragged, model: Model) -> Solved:
 MOMENTS = Method(
     needs_sketch=False,
     fit=_fit,
-    slow_to_compile=("inference.modes", "moment_fit.fit", "moment_fit.choice"),
+    slow_to_compile=("moment_fit.choice", "inference.modes", "inference.describe"),
 )
