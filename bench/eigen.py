@@ -5,7 +5,8 @@ from threadpoolctl import threadpool_limits
 
 import batchmix as bm
 from batchmix_kernels.compiler.jit import in_python, kernel
-from batchmix_kernels.compiler.simd import REGISTER_LANES, total, vectors_of
+from batchmix_kernels.compiler.shuffles import total
+from batchmix_kernels.compiler.simd import REGISTER_LANES, vectors_of
 from batchmix_kernels.moment_fit.polynomials import monfrini_p12, pearson_nonic
 
 from .families import Array, rebuilt_error, sample_moments, varied

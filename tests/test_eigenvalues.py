@@ -30,6 +30,19 @@ def test_hard_polynomials_converge(roots):
     assert rebuilt_error(coefficients, bm.companion_eigvals(coefficients)) < 1e-10
 
 
+@pytest.mark.parametrize("gap", [1e-2, 1e-3, 1e-4, 1e-5])
+def test_roots_too_close_for_singles_stay_apart(gap):
+    roots = np.array([-2, 0.5, 1, 1 + gap, 3])
+    found = bm.companion_eigvals(np.poly(roots)[None])[0]
+    assert not found.imag.any()
+    np.testing.assert_allclose(np.sort(found.real), roots, atol=1e-13 / gap)
+
+
+def test_complex_roots_come_in_exact_pairs(random):
+    found = bm.companion_eigvals(random.normal(size=(500, 13)))
+    np.testing.assert_array_equal(np.sort(found), np.sort(found.conj()))
+
+
 @pytest.mark.parametrize("decades", [0, 3, 30])
 @pytest.mark.parametrize("degree", [9, 12])
 def test_sparse_and_badly_scaled_rows(random, degree, decades):

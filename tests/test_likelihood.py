@@ -46,6 +46,15 @@ def test_reaches_the_best_optimum_of_em(random, equal_variance):
     np.testing.assert_allclose(found, evaluated, atol=1e-5)
 
 
+@pytest.mark.parametrize("shares", [(0.3, 0.4, 0.3), (0.47, 0.06, 0.47), (0.49, 0.49, 0.02)])
+def test_a_third_cluster_joins_the_better_side(random, shares):
+    """Here the moment solution can look right, and be near the lower of two optima."""
+    x = random.normal(random.choice([0.0, 6, 11], (60, 300), p=shares))
+    found = fit_array(x)["log_likelihood"].to_numpy()
+    best = [reference.best_regular(row) for row in x]
+    assert np.sum(found < np.array(best) - 2) <= 1
+
+
 @pytest.mark.parametrize("equal_variance", [False, True])
 def test_parameters_and_delta_bic(random, equal_variance):
     x = mixture(random, 250)

@@ -1,5 +1,8 @@
 """Each thing that batchmix assumes of numba's undocumented parts, and the cache built on them."""
 
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -64,3 +67,47 @@ def test_a_helper_is_compiled_once_for_all_constants(compiles):
 
     assert Kernel(both)(3) == 12
     assert len(twice.signatures) == 1
+
+
+def test_a_helper_serves_many_kernels_and_types(compiles):
+    half = helper(lambda x: x // 2)
+
+    def of_whole(x: int) -> int:
+        return half(x)
+
+    def of_both(x: int, y: float) -> float:
+        return half(x) + half(y)
+
+    assert (Kernel(of_whole)(2**62 + 2), Kernel(of_both)(7, 5.0)) == (2**61 + 1, 5)
+    assert len(half.signatures) == 2
+
+
+def test_only_one_process_claims_a_module_that_has_no_code(compiles):
+    assert [cache.claim("other"), cache.claim("other")] == [True, False]
+    compiles()
+    assert not cache.claim(__name__)
+
+
+_MEANWHILE = """
+import os
+from batchmix_kernels.compiler.ahead import compile_meanwhile, kernels_in
+from batchmix_kernels.compiler.jit import on_first_compilation
+
+compile_meanwhile(("grouping.ragged",), 2)
+os.wait()
+with on_first_compilation(lambda: print("compiled again")):
+    print(len([one.compiled() for one in kernels_in(["batchmix_kernels.grouping.ragged"])]))
+"""
+
+
+def test_a_spare_core_fills_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    printed = subprocess.check_output([sys.executable, "-c", _MEANWHILE], text=True)
+    assert int(printed) == len(list(tmp_path.rglob("*.nbc"))) > 0
+
+
+def test_no_process_is_started_without_a_place_for_its_code(tmp_path, monkeypatch):
+    (blocked := tmp_path / "file").touch()
+    monkeypatch.setattr(cache, "folders", lambda: [blocked / "cache"])
+    assert not cache.claim("other")

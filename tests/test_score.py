@@ -6,8 +6,8 @@ from scipy import special, stats
 
 from batchmix_kernels.compiler import elementary
 from batchmix_kernels.compiler.jit import Floats, FloatsOut, MatrixOut, kernel
-from batchmix_kernels.compiler.memory import at, stack
-from batchmix_kernels.compiler.simd import LANES, WIDE, lane, load, store
+from batchmix_kernels.compiler.memory import as_singles, at, stack
+from batchmix_kernels.compiler.simd import LANES, WIDE, lane, load, singles, store
 from batchmix_kernels.compiler.simd import splat_wide as splat
 from batchmix_kernels.likelihood import newton, score
 from batchmix_kernels.likelihood.newton import GRADIENT, SYSTEM_SIZE
@@ -23,6 +23,9 @@ def _elementary(x: Floats, results: MatrixOut) -> None:
         store(results, i, elementary.exp2(load(x, i)))
         store(results, len(x) + i, elementary.log(load(x, i)))
         store(results, 2 * len(x) + i, elementary.log1p(load(x, i)))
+        store(results, 3 * len(x) + i, elementary.exp2(singles(load(x, i))))
+        store(results, 4 * len(x) + i, elementary.log(singles(load(x, i))))
+        store(results, 5 * len(x) + i, elementary.log1p(singles(load(x, i))))
 
 
 @pytest.mark.parametrize(
@@ -31,10 +34,13 @@ def _elementary(x: Floats, results: MatrixOut) -> None:
         (0, np.exp2, np.linspace(-1000, 1000, 8000), {"rtol": 1e-10}),
         (1, np.log, np.geomspace(1e-300, 1e300, 8000), {"rtol": 0, "atol": 3e-10}),
         (2, np.log1p, np.linspace(0, 1, 8000), {"rtol": 1e-9}),
+        (3, np.exp2, np.linspace(-100, 100, 8000), {"rtol": 2e-5}),
+        (4, np.log, np.geomspace(1e-30, 1e30, 8000), {"rtol": 0, "atol": 2e-5}),
+        (5, np.log1p, np.linspace(0, 1, 8000), {"rtol": 2e-5}),
     ],
 )
 def test_exp_and_log(row, twin, x, tolerances):
-    _elementary(x, results := np.empty((3, len(x))))
+    _elementary(x, results := np.empty((6, len(x))))
     np.testing.assert_allclose(results[row], twin(x), **tolerances)
 
 
@@ -82,3 +88,27 @@ def test_the_score_its_derivatives_and_the_newton_step(random, weighted):
     np.testing.assert_allclose(derivatives[GRADIENT], gradient, atol=1e-4)
     np.testing.assert_allclose(np.tril(derivatives[:UNKNOWNS]), np.tril(information), atol=1e-3)
     np.testing.assert_allclose(step, np.linalg.solve(information, gradient), atol=1e-4)
+
+
+@kernel
+def _sums_in_both(p: Floats, points: Floats, rough_points: FloatsOut, found: MatrixOut) -> None:
+    m = Mixture(splat(p[0]), splat(p[1]), splat(p[2]), splat(p[3]), splat(p[4]), splat(p[5]))
+    normals, sums, length = stack(NORMALS_SIZE), stack(SUMS_SIZE), len(points) // 2
+    rough = as_singles(at(rough_points, 0))
+    for i in range(len(points)):
+        rough[i] = points[i]
+    score.prepare_normals(m, normals)
+    score.score_one(normals, at(points, 0), length, False, sums)
+    for row in range(found.shape[1]):
+        found[0, row] = sums[row * WIDE]
+    score.prepare_normals(m, as_singles(normals))
+    score.score_one(as_singles(normals), rough, length, False, as_singles(sums))
+    for row in range(found.shape[1]):
+        found[1, row] = as_singles(sums)[row * WIDE]
+
+
+def test_singles_give_the_same_sums_to_four_digits(random):
+    points = np.r_[mixture(random, 1600, means=(0, 3)), random.integers(1, 5, 1600)]
+    start, found = np.array([0.3, 0.5, 0.8, 0.7, 2.5, 1.9]), np.empty((2, SUMS_SIZE // WIDE))
+    _sums_in_both(start, points, np.empty(1600), found)
+    np.testing.assert_allclose(found[1], found[0], rtol=1e-4)

@@ -13,11 +13,11 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from .jit import inlined
-from .simd import Pointer, Vector, address, by_precision, load, load_wide
+from .simd import INT32, INT64, Pointer, Vector, address, by_precision, load, load_wide
 
 CACHE_LINE = 64
 _MOST_KEPT_BYTES = 2**25
-_BYTES, _INT32, _INT64 = ir.IntType(8).as_pointer(), ir.IntType(32), ir.IntType(64)
+_BYTES = ir.IntType(8).as_pointer()
 
 
 def aligned_empty(count: int) -> NDArray[np.float64]:
@@ -78,10 +78,10 @@ def copy(_: Any, source: Any, target: Any, count: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, memory: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [_BYTES, _INT32, _INT32, _INT32])
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         target = builder.bitcast(address(context, builder, memory, *values), _BYTES)
-        for_reading, every_cache_level, as_data = _INT32(0), _INT32(3), _INT32(1)
+        for_reading, every_cache_level, as_data = INT32(0), INT32(3), INT32(1)
         builder.call(function, [target, for_reading, every_cache_level, as_data])
 
     return types.void(memory, types.int64), emit
@@ -93,7 +93,7 @@ def load_word(_: Any, memory: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = address(context, builder, memory, *values)
-        return builder.load(builder.bitcast(source, _INT64.as_pointer()), align=1)
+        return builder.load(builder.bitcast(source, INT64.as_pointer()), align=1)
 
     return types.int64(memory, types.int64), emit
 
@@ -101,7 +101,7 @@ def load_word(_: Any, memory: Any, index: Any) -> Any:
 @intrinsic
 def float_bits(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], _INT64)
+        return builder.bitcast(values[0], INT64)
 
     return types.int64(types.float64), emit
 
@@ -111,7 +111,7 @@ def bit_length(_: Any, number: Any) -> Any:
     """Of an integer that is not negative."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sub(_INT64(64), builder.ctlz(values[0], cgutils.false_bit))
+        return builder.sub(INT64(64), builder.ctlz(values[0], cgutils.false_bit))
 
     return types.int64(types.int64), emit
 
@@ -153,7 +153,7 @@ def opaque(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integer = context.cast(builder, values[0], number, types.int64)
         return builder.asm(
-            ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [integer], side_effect=False
+            ir.FunctionType(INT64, [INT64]), "", "=r,0", [integer], side_effect=False
         )
 
     return types.int64(number), emit

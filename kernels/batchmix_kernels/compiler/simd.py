@@ -20,7 +20,7 @@ Vector: TypeAlias = Any
 Mask: TypeAlias = Any
 Pointer: TypeAlias = Any
 
-_DOUBLE, _BIT, _INT32, _INT64 = ir.DoubleType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_DOUBLE, _BIT, INT32, INT64 = ir.DoubleType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
 def _register_lanes() -> int:
@@ -66,22 +66,22 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, numba_type.llvm)
 
 
-def _shuffle(builder: Any, vector: Any, order: Sequence[int], more: Any = None) -> Any:
-    indices = ir.Constant(ir.VectorType(_INT32, len(order)), list(order))
+def shuffle(builder: Any, vector: Any, order: Sequence[int], more: Any = None) -> Any:
+    indices = ir.Constant(ir.VectorType(INT32, len(order)), list(order))
     return builder.shuffle_vector(vector, more or vector, indices)
 
 
-def _bits(builder: Any, mask: Any) -> Any:
-    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _INT64)
+def emit_bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), INT64)
 
 
-def _widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+def widen(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if isinstance(given, _LanesType):
         return value
     if isinstance(wanted, VectorType):
         value = context.cast(builder, value, given, wanted.number)
     empty = ir.Constant(wanted.llvm, ir.Undefined)
-    return _shuffle(builder, builder.insert_element(empty, value, _INT32(0)), [0] * wanted.lanes)
+    return shuffle(builder, builder.insert_element(empty, value, INT32(0)), [0] * wanted.lanes)
 
 
 def _common(*operands: Any) -> Any:
@@ -99,7 +99,7 @@ def _lanewise(function: Any, emit: Callable[..., Any], arity: int, result: Any =
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         common, pairs = _common(*signature.args), zip(values, signature.args, strict=True)
-        return emit(builder, *(_widen(context, builder, *pair, common) for pair in pairs))
+        return emit(builder, *(widen(context, builder, *pair, common) for pair in pairs))
 
     if arity == 1:
         type_callable(function)(lambda _: lambda a: result_type(a))
@@ -111,7 +111,7 @@ def _lanewise(function: Any, emit: Callable[..., Any], arity: int, result: Any =
     lower_builtin(function, *[_LanesType] * arity)(lower)
 
 
-def _instruction(name: str, **options: Any) -> Callable[..., Any]:
+def instruction(name: str, **options: Any) -> Callable[..., Any]:
     return lambda builder, *operands: getattr(builder, name)(*operands, **options)
 
 
@@ -119,7 +119,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
 
 
-def _choice(symbol: str) -> Callable[..., Any]:
+def choice(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
 
@@ -127,7 +127,7 @@ def _kind_of(value: Any) -> type[VectorType]:
     return VectorType if value.type.element == _DOUBLE else SinglesType
 
 
-def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+def emit_call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     kind = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(
         cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), operands
@@ -136,7 +136,7 @@ def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
 
 def _llvm_function(name: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, *others: Any) -> Any:
-        return _call(builder, f"{name}.v{a.type.count}f{_kind_of(a).bits}", a.type, a, *others)
+        return emit_call(builder, f"{name}.v{a.type.count}f{_kind_of(a).bits}", a.type, a, *others)
 
     return emit
 
@@ -148,7 +148,7 @@ def _shifted_bits(shift: str) -> Callable[..., Any]:
         shifted = getattr(builder, shift)(builder.bitcast(a, integers), mantissa_bits)
         if shift == "shl":
             return builder.bitcast(shifted, a.type)
-        narrow = builder.trunc(shifted, ir.VectorType(_INT32, a.type.count))
+        narrow = builder.trunc(shifted, ir.VectorType(INT32, a.type.count))
         return builder.sitofp(narrow, a.type)
 
     return emit
@@ -169,20 +169,20 @@ def _new_function(emit: Callable[..., Any], arity: int, result: Any = None) -> A
 
 for _name, _opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _prefix in ("", "i"):
-        _lanewise(getattr(operator, _prefix + _name), _instruction(_opcode, flags=["contract"]), 2)
+        _lanewise(getattr(operator, _prefix + _name), instruction(_opcode, flags=["contract"]), 2)
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _lanewise(getattr(operator, _name), _comparison(_symbol), 2, MaskType)
 for _name, _opcode in {"and_": "and_", "iand": "and_", "or_": "or_", "ior": "or_"}.items():
-    _lanewise(getattr(operator, _name), _instruction(_opcode), 2)
-_lanewise(operator.invert, _instruction("not_"), 1)
-_lanewise(operator.neg, _instruction("fneg"), 1)
+    _lanewise(getattr(operator, _name), instruction(_opcode), 2)
+_lanewise(operator.invert, instruction("not_"), 1)
+_lanewise(operator.neg, instruction("fneg"), 1)
 _lanewise(abs, _llvm_function("fabs"), 1)
 _lanewise(math.sqrt, _llvm_function("sqrt"), 1)
 _lanewise(math.copysign, _llvm_function("copysign"), 2)
 
 # Where either operand is NaN, these two give the second.
-minimum = _new_function(_choice("<"), 2)
-maximum = _new_function(_choice(">"), 2)
+minimum = _new_function(choice("<"), 2)
+maximum = _new_function(choice(">"), 2)
 # The biased exponent of a positive float; and the float whose biased exponent is a's low bits.
 exponent_field = _new_function(_shifted_bits("lshr"), 1)
 from_exponent_field = _new_function(_shifted_bits("shl"), 1)
@@ -220,7 +220,7 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
             return builder.select(*values)
         operands = zip(values, signature.args, strict=True)
         wanted = signature.return_type
-        return builder.select(*(_widen(context, builder, *pair, wanted) for pair in operands))
+        return builder.select(*(widen(context, builder, *pair, wanted) for pair in operands))
 
     if is_plain and not is_tuple:
         return types.float64(mask, types.float64, types.float64), emit
@@ -232,7 +232,7 @@ def lane_bits(_: Any, mask: Any) -> Any:
     """The mask as an integer with one bit per lane: zero when no lane is set."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _bits(builder, values[0])
+        return emit_bits(builder, values[0])
 
     return types.int64(mask), emit
 
@@ -256,128 +256,12 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
     return vector.number(vector, types.int64), emit
 
 
-@intrinsic(prefer_literal=True)
-def swap_lanes(_: Any, vector: Any, pattern: Any) -> Any:
-    """Lane i takes the value of lane i ^ pattern, for a constant pattern."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        order = [i ^ pattern.literal_value for i in range(vector.lanes)]
-        return _shuffle(builder, values[0], order)
-
-    return vector(vector, pattern), emit
-
-
-@intrinsic(prefer_literal=True)
-def order_pairs(_: Any, vector: Any, patterns: Any) -> Any:
-    """For each hex digit of a constant text in turn, put lanes i and i ^ digit in order."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes, held = values[0], list(range(vector.lanes))
-        for pattern in (int(digit, 16) for digit in patterns.literal_value):
-            lower = [i for i in range(vector.lanes) if i < i ^ pattern]
-            upper = [i ^ pattern for i in lower]
-            a, b = (_shuffle(builder, lanes, [*map(held.index, half)]) for half in (lower, upper))
-            smaller, larger = _choice("<")(builder, a, b), _choice(">")(builder, a, b)
-            lanes, held = _shuffle(builder, smaller, range(vector.lanes), larger), lower + upper
-        return _shuffle(builder, lanes, [*map(held.index, range(vector.lanes))])
-
-    return vector(vector, patterns), emit
-
-
-@intrinsic(prefer_literal=True)
-def shift_up(_: Any, vector: Any, places: Any, fill: Any) -> Any:
-    """Move the lanes up by a constant number of places. Those left empty take `fill`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start, filler = (
-            vector.lanes - places.literal_value,
-            _widen(context, builder, values[2], fill, vector),
-        )
-        return _shuffle(builder, filler, range(start, start + vector.lanes), values[0])
-
-    return vector(vector, places, fill), emit
-
-
-@intrinsic
-def twice(_: Any, vector: Any) -> Any:
-    """The lanes, and then the same again."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _shuffle(builder, values[0], range(2 * vector.lanes))
-
-    return type(vector)(2 * vector.lanes)(vector), emit
-
-
-@intrinsic
-def add_halves(_: Any, vector: Any) -> Any:
-    half = vector.lanes // 2
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*(_shuffle(builder, values[0], range(k, k + half)) for k in (0, half)))
-
-    return type(vector)(half)(vector), emit
-
-
 @intrinsic
 def count_lanes(_: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ctpop(_bits(builder, values[0]))
+        return builder.ctpop(emit_bits(builder, values[0]))
 
     return types.int64(mask), emit
-
-
-def _reduction(combine: Callable[..., Any]) -> Any:
-    """A function of all the lanes, which are combined in the same order on every CPU."""
-
-    @intrinsic
-    def reduce(_: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            lanes, half = values[0], vector.lanes // 2
-            while half:
-                lower = _shuffle(builder, lanes, list(range(half)))
-                upper = _shuffle(builder, lanes, list(range(half, 2 * half)))
-                lanes, half = combine(builder, lower, upper), half // 2
-            return builder.extract_element(lanes, _INT32(0))
-
-        return vector.number(vector), emit
-
-    return reduce
-
-
-total, largest = _reduction(_instruction("fadd")), _reduction(_choice(">"))
-
-
-@intrinsic
-def totals(_: Any, vectors: Any) -> Any:
-    """The total of each of up to `WIDE` vectors, in the lanes of one. They share the steps."""
-    lanes = vectors.dtype.lanes
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        parts, width = cgutils.unpack_tuple(builder, values[0]), lanes
-        parts += [ir.Constant(vectors.dtype.llvm, None)] * (WIDE - len(parts))
-        while width := width // 2:
-            halves = [[i for i in range(2 * lanes) if i & width == half] for half in (0, width)]
-            parts = [
-                builder.fadd(*(_shuffle(builder, a, half, b) for half in halves))
-                for a, b in zip(parts[::2], parts[1::2], strict=True)
-            ]
-        return _shuffle(builder, parts[0], range(WIDE), parts[-1])
-
-    return type(vectors.dtype)(WIDE)(vectors), emit
-
-
-@intrinsic
-def running_total(_: Any, vector: Any) -> Any:
-    """In each lane, the sum of the lanes up to it."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, zero, shift = values[0], ir.Constant(vector.llvm, [0.0] * vector.lanes), 1
-        while shift < vector.lanes:
-            order = [i - shift if i >= shift else vector.lanes for i in range(vector.lanes)]
-            sums, shift = builder.fadd(sums, _shuffle(builder, sums, order, zero)), 2 * shift
-        return sums
-
-    return vector(vector), emit
 
 
 def address(context: Any, builder: Any, memory_type: Any, memory: Any, index: Any) -> Any:
@@ -399,39 +283,6 @@ def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
     return types.void(memory, types.int64, vector), emit
 
 
-def _store_chosen_one_by_one(builder: Any, vector: Any, target: Any, mask: Any) -> None:
-    """Only AVX-512 has an instruction for it, and elsewhere LLVM would branch on each lane."""
-    elsewhere = cgutils.alloca_once(builder, vector.type.element)
-    for k in map(_INT32, range(vector.type.count)):
-        is_chosen = builder.extract_element(mask, k)
-        builder.store(
-            builder.extract_element(vector, k), builder.select(is_chosen, target, elsewhere)
-        )
-        target = builder.gep(target, [builder.zext(is_chosen, _INT64)])
-
-
-@intrinsic
-def store_chosen(_: Any, memory: Any, index: Any, vector: Any, mask: Any) -> Any:
-    """Store those of eight doubles that a mask chooses side by side, and nothing after them."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        lanes, target, chosen = values[2], address(context, builder, memory, *values[:2]), values[3]
-        if REGISTER_LANES < 8:
-            _store_chosen_one_by_one(builder, lanes, target, chosen)
-            return
-        # Zen 4 is very slow to compress straight to memory.
-        packed = _call(builder, "x86.avx512.mask.compress.v8f64", vector.llvm, lanes, lanes, chosen)
-        count = builder.ctpop(_bits(builder, chosen))
-        first = builder.trunc(builder.sub(builder.shl(_INT64(1), count), _INT64(1)), ir.IntType(8))
-        target, first = (
-            builder.bitcast(target, vector.llvm.as_pointer()),
-            builder.bitcast(first, mask.llvm),
-        )
-        _call(builder, "masked.store.v8f64.p0", ir.VoidType(), packed, target, _INT32(8), first)
-
-    return types.void(memory, types.int64, vector, mask), emit
-
-
 def vectors_of(lanes: int) -> tuple[Any, Any, Any]:
     """`load(memory, index)`, `splat(number)` and `lane_numbers()` for vectors of this width."""
     vector = VectorType(lanes)
@@ -449,7 +300,7 @@ def vectors_of(lanes: int) -> tuple[Any, Any, Any]:
     @intrinsic
     def splat(_: Any, number: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _widen(context, builder, values[0], number, vector)
+            return widen(context, builder, values[0], number, vector)
 
         return vector(number), emit
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from .jit import helper
-from .simd import WIDE, Pointer, maximum, minimum, order_pairs, store, swap_lanes
+from .shuffles import order_pairs, swap_lanes
+from .simd import WIDE, Pointer, maximum, minimum, store
 from .simd import load_wide as load
 from .simd import splat_wide as splat
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..compiler.elementary import LN2, exp2, log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import as_singles, at, load_line, stack
+from ..compiler.shuffles import total
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -28,7 +29,6 @@ from ..compiler.simd import (
     singles,
     splat,
     store,
-    total,
     where,
 )
 from ..model.method import MAX_COMPONENTS

@@ -7,12 +7,12 @@ import numpy as np
 from ..compiler.elementary import LN2, exp2, log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import as_singles, at, stack
+from ..compiler.shuffles import add_halves, twice
 from ..compiler.simd import (
     LANES,
     WIDE,
     Pointer,
     Vector,
-    add_halves,
     doubles,
     load,
     load_wide,
@@ -22,7 +22,6 @@ from ..compiler.simd import (
     splat,
     splat_wide,
     store,
-    twice,
     where,
 )
 from ..likelihood.points import MAX_COARSE_FLOATS, coarse_points

@@ -9,13 +9,14 @@ import numpy as np
 from ..compiler.elementary import log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import stack
-from ..compiler.simd import WIDE, Vector, lane_bits, maximum, shift_up, singles, total, where
+from ..compiler.shuffles import shift_up, total
+from ..compiler.simd import WIDE, Vector, lane_bits, maximum, singles, where
 from ..compiler.simd import load_wide as load
 from ..compiler.simd import wide_lane_numbers as lane_numbers
 from ..model.mixture import MIN_ROWS, Mixture
 from ..model.normal import below_scores, share_below, standard_scores
 from ..summary.cells import Cells
-from ..summary.ranges import rows_in
+from ..summary.ranges import first_above, rows_in
 
 _FEWEST_CELLS = 3 * WIDE
 # The shares of the cells below each inner edge. The bins are finer in the tails.
@@ -25,6 +26,15 @@ _MOST_DEVIANCE = 32.0
 _TIMES_NEARER, _LEAST_LEAD = 3.0, 25.0
 # An extreme value that is less likely than this may deserve a component.
 _UNLIKELY = 0.002
+_STRAY = 3.0
+
+
+@inlined
+def _has_stray_between(cells: Cells, size: int, m: Mixture) -> bool:
+    """Such rows could join either component, and each choice is an optimum of its own."""
+    low = min(m.mean1 + _STRAY * m.std1, m.mean2 + _STRAY * m.std2)
+    high = max(m.mean1 - _STRAY * m.std1, m.mean2 - _STRAY * m.std2)
+    return low < high and cells.means[first_above(cells, 0, size - 1, low)] < high
 
 
 @inlined
@@ -39,7 +49,7 @@ def is_clear_start(
 ) -> bool:
     if size < _FEWEST_CELLS or not (m.std1 > 0 and m.std2 > 0):
         return False
-    if min(m.weight1, m.weight2) * n < 2 * MIN_ROWS:
+    if min(m.weight1, m.weight2) * n < 2 * MIN_ROWS or _has_stray_between(cells, size, m):
         return False
     edges, below, done = stack(WIDE), stack(WIDE), 1
     edges[0], below[0] = cells.means[0], cells.counts[0]

@@ -15,7 +15,8 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, MatrixOut, helper, kernel
 from ..compiler.memory import Scratch, at
-from ..compiler.simd import LANES, WIDE, lane_numbers, load, splat, total, where
+from ..compiler.shuffles import total
+from ..compiler.simd import LANES, WIDE, lane_numbers, load, splat, where
 from ..grouping.ragged import Ragged
 from ..inference.one_normal import one_normal_log_likelihood
 from ..inference.posterior import threshold_beside_point_mass

@@ -4,6 +4,7 @@ import math
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at
+from ..compiler.shuffles import largest, running_total
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -11,11 +12,9 @@ from ..compiler.simd import (
     Vector,
     lane,
     lane_numbers,
-    largest,
     load,
     load_wide,
     maximum,
-    running_total,
     splat,
     splat_wide,
     store,

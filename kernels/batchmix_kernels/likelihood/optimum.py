@@ -4,17 +4,8 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, IntsOut, helper, inlined, kernel
 from ..compiler.memory import at, bit_length
-from ..compiler.simd import (
-    LANES,
-    WIDE,
-    Pointer,
-    lane_bits,
-    lane_numbers,
-    largest,
-    load,
-    store,
-    where,
-)
+from ..compiler.shuffles import largest
+from ..compiler.simd import LANES, WIDE, Pointer, lane_bits, lane_numbers, load, store, where
 from ..model.mixture import ISOLATED, MIN_ROWS, Mixture, eight_mixtures, mixture_of, set_mixture
 from .climb import POLISH_DAMPING, climb
 from .climbers import (
@@ -41,6 +32,7 @@ _RIVAL_MARGIN, _MARGIN_PER_ROW = 0.3, 2e-4
 _ROUGH_SHARE = 0.2
 # Two mixtures that differ by less than this, in the narrower component's units, are one.
 _ALIKE = 0.7
+# Rounding in the weights must not decide between two collapsed fits.
 _CLEARLY = 1.3
 
 

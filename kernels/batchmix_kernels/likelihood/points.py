@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import as_integers, at, stack
+from ..compiler.shuffles import store_chosen, total
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -19,8 +20,6 @@ from ..compiler.simd import (
     splat,
     splat_wide,
     store,
-    store_chosen,
-    total,
     where,
 )
 from ..summary.cells import Cells, has_one_row_each

@@ -10,18 +10,8 @@ import math
 from ..compiler.elementary import LN2, exp2, log, log1p
 from ..compiler.jit import inlined
 from ..compiler.memory import at, in_precision_of, load_line, opaque, stack
-from ..compiler.simd import (
-    LANES,
-    WIDE,
-    Pointer,
-    Vector,
-    by_precision,
-    like,
-    maximum,
-    store,
-    totals,
-    where,
-)
+from ..compiler.shuffles import totals
+from ..compiler.simd import LANES, WIDE, Pointer, Vector, by_precision, like, maximum, store, where
 from ..model.mixture import LOG_ROOT_TWO_PI, NEGLIGIBLE_LOG_ODDS, Mixture
 
 LOG_DENSITY, R1, R1_Z, R1_ZZ, R2, R2_Z, R2_ZZ, R1_SQUARED, H0, H1, H2, H3, H4, SUMS_SIZE = range(

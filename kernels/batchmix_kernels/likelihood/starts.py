@@ -4,16 +4,15 @@ import math
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, stack
+from ..compiler.shuffles import largest, running_total
 from ..compiler.simd import (
     LANES,
     Pointer,
     lane,
     lane_numbers,
-    largest,
     load,
     maximum,
     minimum,
-    running_total,
     splat,
     store,
     where,

@@ -6,19 +6,17 @@ import numpy as np
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import stack
+from ..compiler.shuffles import largest, store_chosen, total
 from ..compiler.simd import (
     LANES,
     Vector,
     count_lanes,
     lane_numbers,
-    largest,
     load,
     maximum,
     minimum,
     splat,
     store,
-    store_chosen,
-    total,
     where,
 )
 from ..model.normal import share_below

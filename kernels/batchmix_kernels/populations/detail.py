@@ -8,7 +8,8 @@ import math
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import at, stack
-from ..compiler.simd import LANES, lane_numbers, largest, load, maximum, splat, store, where
+from ..compiler.shuffles import largest
+from ..compiler.simd import LANES, lane_numbers, load, maximum, splat, store, where
 from ..summary.cells import Cells, gap_after
 from ..summary.ranges import first_above, reach, rows_in
 from .bins import MAX_BINS, ROOM, Histogram, edge_before

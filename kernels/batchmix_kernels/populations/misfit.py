@@ -1,19 +1,8 @@
 """Kolmogorov's distance between a group's rows and the mixture that is reported for them."""
 
 from ..compiler.jit import helper, inlined
-from ..compiler.simd import (
-    WIDE,
-    Mask,
-    Vector,
-    doubles,
-    lane,
-    largest,
-    like,
-    maximum,
-    running_total,
-    singles,
-    where,
-)
+from ..compiler.shuffles import largest, running_total
+from ..compiler.simd import WIDE, Mask, Vector, doubles, lane, like, maximum, singles, where
 from ..compiler.simd import load_wide as load
 from ..compiler.simd import splat_wide as splat
 from ..compiler.simd import wide_lane_numbers as lane_numbers

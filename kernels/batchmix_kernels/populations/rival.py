@@ -10,6 +10,7 @@ import math
 from ..compiler.elementary import LN2, exp2, log
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import stack
+from ..compiler.shuffles import total
 from ..compiler.simd import (
     LANES,
     Pointer,
@@ -19,7 +20,6 @@ from ..compiler.simd import (
     minimum,
     splat,
     store,
-    total,
     where,
 )
 from ..model.mixture import Mixture

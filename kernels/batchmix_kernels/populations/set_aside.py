@@ -6,12 +6,12 @@ import numpy as np
 
 from ..compiler.jit import FloatsOut, Ints, MatrixOut, helper, inlined, kernel
 from ..compiler.memory import at, bit_length
+from ..compiler.shuffles import largest
 from ..compiler.simd import (
     LANES,
     Pointer,
     lane_bits,
     lane_numbers,
-    largest,
     load,
     maximum,
     splat,

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
 from ..compiler.memory import Scratch, at, copy, stack
-from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load, store_chosen
+from ..compiler.shuffles import store_chosen
+from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load
 from ..compiler.sorting import sort
 from ..grouping.ragged import NO_FLOATS, Ragged, empty_lists, offsets_of
 from .absorbing import MOST_CELLS_HASHED, absorb, absorb_room

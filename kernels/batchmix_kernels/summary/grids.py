@@ -8,6 +8,7 @@ At level 0 each distinct value is a cell. The two smallest and two largest value
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import as_integers, as_singles, bit_length, float_bits
+from ..compiler.shuffles import shift_up, store_chosen
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -20,12 +21,10 @@ from ..compiler.simd import (
     load_wide,
     mask_of,
     minimum,
-    shift_up,
     singles,
     splat,
     splat_wide,
     store,
-    store_chosen,
     where,
     wide_lane_numbers,
 )

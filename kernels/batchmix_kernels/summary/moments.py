@@ -8,7 +8,8 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ids, helper, inlined, kernel
 from ..compiler.memory import at, copy, float_bits, prefetch, stack
-from ..compiler.simd import LANES, Pointer, lane_numbers, load, splat, store, total, where
+from ..compiler.shuffles import total
+from ..compiler.simd import LANES, Pointer, lane_numbers, load, splat, store, where
 
 WEIGHT, SHIFT, MOMENTS = 0, 7, 8
 ROWS, MISSING, OUT_OF_DOMAIN, TALLIES = range(4)
@@ -98,7 +99,7 @@ def add_rows(
     ids: Ids, values: Floats, weights: Floats, moments: FloatsOut, tallies: FloatsOut
 ) -> None:
     """Add rows of many groups. Without weights, usable rows are counted by the weight alone."""
-    # With constants for its flags, each call becomes a loop with nothing to spare.
+    # The flags are constants, so each call compiles to a loop that does not test them.
     if len(weights):
         _add_rows(ids, values, weights, moments, tallies, True, True)
     elif len(moments) < _CACHED_FLOATS:

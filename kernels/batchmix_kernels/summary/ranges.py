@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import opaque, stack
+from ..compiler.shuffles import running_total, swap_lanes, total
 from ..compiler.simd import (
     LANES,
     WIDE,
@@ -12,11 +13,8 @@ from ..compiler.simd import (
     lane_numbers,
     load,
     load_wide,
-    running_total,
     splat,
     store,
-    swap_lanes,
-    total,
     where,
     wide_lane_numbers,
 )
