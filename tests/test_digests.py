@@ -23,6 +23,8 @@ SHAPES = {
     "offset": lambda random, n: random.normal(1.7e9, 1, n),
     "lognormal": lambda random, n: -random.lognormal(0, 3, n),
     "cauchy": lambda random, n: random.standard_cauchy(n),
+    "all sizes": lambda random, n: random.choice([-1, 1], n) * 10 ** random.uniform(-99, 99, n),
+    "capped": lambda random, n: random.normal(0, 1, n).clip(-1, 0.75),
     "rounded": lambda random, n: random.normal(0, 20, n).round(),
 }
 

@@ -107,6 +107,14 @@ def float_bits(_: Any, number: Any) -> Any:
 
 
 @intrinsic
+def bits_as_float(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.DoubleType())
+
+    return types.float64(types.int64), emit
+
+
+@intrinsic
 def bit_length(_: Any, number: Any) -> Any:
     """Of an integer that is not negative."""
 

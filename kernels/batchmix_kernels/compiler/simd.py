@@ -278,6 +278,8 @@ def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = address(context, builder, memory, *values[:2])
         lanes = _converted(builder, values[2], _vector_in(memory).element)
+        # Else LLVM makes a masked store of a choice with the old value, which is slow on AMD.
+        lanes = _llvm_function("arithmetic.fence")(builder, lanes)
         builder.store(lanes, builder.bitcast(target, lanes.type.as_pointer()), align=4)
 
     return types.void(memory, types.int64, vector), emit

@@ -1,31 +1,79 @@
 """Adding values to a sketch's occupied cells by hashing, which is quicker than sorting."""
 
+import numpy as np
+
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import as_ids, as_integers, as_shorts, at, bit_length, float_bits, prefetch
-from ..compiler.simd import LANES, Pointer, store, vectors_of, where
+from ..compiler.memory import (
+    as_integers,
+    as_shorts,
+    at,
+    bit_length,
+    bits_as_float,
+    float_bits,
+    prefetch,
+    stack,
+)
+from ..compiler.simd import LANES, Pointer, store
 from ..grouping.hashing import GOLDEN_RATIO_BITS
-from .cells import MAGNITUDE, Cells, ordered
-from .grids import EXACT_AT_EACH_END, LARGEST_SQUARES, edge_of, settle
+from .cell_sums import SUMS, load, powers_of, splat, sums_of
+from .cells import Cells
+from .grids import EXACT_AT_EACH_END, cell_of, cells_per_unit, is_within, settle
 
 MOST_CELLS_HASHED = 2**15
 _SLOTS_PER_CELL = 8
-_NO_KEY = MAGNITUDE
-# A cell's sums lie together, so that one instruction adds a value to all of them.
-_COUNT, _DEVIATION, _SQUARES, _, _SUMS = range(5)
-load, splat, lane_numbers = vectors_of(_SUMS)
+# So many rows' numbers stay in the first cache, beside the table.
+_NUMBERED = 256
+# With the stride of the sums, so that one offset serves both.
+_NEAR, _SPAN, _ORIGIN, _, _BOUNDS = range(SUMS + 1)
 
 
-def absorb_room(max_size: int, max_count: int) -> int:
-    """The floats of scratch that `absorb` needs."""
-    # Sums and a key for each cell, up to twice its slots, and a key and a slot for each row.
-    return (_SUMS + 1 + _SLOTS_PER_CELL // 2) * max_size + 2 * max_count + 2 * LANES
+def absorb_room(max_size: int) -> int:
+    """In floats: for each cell its sums, its bounds, and up to twice its slots."""
+    return (SUMS + _BOUNDS + _SLOTS_PER_CELL // 2) * max_size + 2 * LANES
+
+
+@helper
+def _number(values: Pointer, count: int, per_unit: float, relative: int, numbers: Pointer) -> None:
+    """Count the edges of both grids between zero and each value, the two sides by turns."""
+    for i in range(count):
+        size = abs(values[i])
+        on_uniform = float_bits(np.trunc(size * per_unit) + 2.0**52)
+        on_relative = np.int64(np.uint64(float_bits(size)) >> np.uint64(relative))
+        numbers[i] = 2 * (on_uniform + on_relative) + (values[i] < 0)
 
 
 @inlined
-def _cell_key(value: float, low: int, high: int, uniform: int, relative: int) -> int:
-    """Names a value's cell. The values up to `low` and from `high` have exact cells."""
-    inner = min(max(edge_of(float_bits(value), uniform, relative), low + 1), high - 1)
-    return inner if (low < ordered(value)) & (ordered(value) < high) else ordered(value)
+def _slot_of(number: int, slot_bits: int) -> int:
+    """Fibonacci hashing, under which a run of numbers has no collision."""
+    return np.int64(np.uint64(number * GOLDEN_RATIO_BITS) >> np.uint64(64 - slot_bits))
+
+
+@inlined
+def _holds(bounds: Pointer, index: int, value: float) -> bool:
+    return is_within(value, bounds[_BOUNDS * index + _NEAR], bounds[_BOUNDS * index + _SPAN])
+
+
+@inlined
+def _add(sums: Pointer, bounds: Pointer, index: int, value: float, weight: float) -> None:
+    own, origin = at(sums, SUMS * index), bits_as_float(bounds[_BOUNDS * index + _ORIGIN])
+    store(own, 0, load(own, 0) + powers_of(splat(value - origin)) * weight)
+
+
+@inlined
+def _set_bounds(cells: Cells, size: int, uniform: int, relative: int, bounds: Pointer) -> None:
+    bounds[_NEAR - _BOUNDS], bounds[_SPAN - _BOUNDS] = -1, 0  # A NaN, for a free slot.
+    for index in range(size):
+        own = at(bounds, _BOUNDS * index)
+        own[_NEAR] = own[_ORIGIN] = float_bits(cells.means[index])
+        own[_SPAN] = 0
+    for index in range(EXACT_AT_EACH_END, size - EXACT_AT_EACH_END if uniform else 0):
+        near, far = cell_of(cells.means[index], uniform, relative)
+        for end in (EXACT_AT_EACH_END - 1, size - EXACT_AT_EACH_END):  # A cell stops short of them.
+            if is_within(cells.means[end], near, far - near):
+                bits = float_bits(cells.means[end])
+                is_nearer = bits < float_bits(cells.means[index])
+                near, far = (bits + 1, far) if is_nearer else (near, bits - 1)
+        bounds[_BOUNDS * index + _NEAR], bounds[_BOUNDS * index + _SPAN] = near, far - near
 
 
 @helper
@@ -34,76 +82,59 @@ def absorb(
     size: int,
     uniform: int,
     relative: int,
-    values: Pointer,
-    weights: Pointer,
+    rows: Cells,
     count: int,
-    spare: Cells,
-    scratch: Pointer,
+    sums: Pointer,
+    spare: Pointer,
     upcoming: Pointer,
 ) -> int:
-    """Add the values that fall in occupied cells, by hashing. Keep the others, and count them.
+    """Add the rows that fall in occupied cells. Keep the others, and count them.
 
     Meanwhile as many `upcoming` values are brought into the cache.
     """
-    low = ordered(cells.means[min(EXACT_AT_EACH_END, size) - 1])
-    high = ordered(cells.means[max(size - EXACT_AT_EACH_END, 0)])
-    slot_bits = bit_length(_SLOTS_PER_CELL * size - 1)
-    last_slot = (1 << slot_bits) - 1
-    keys = as_integers(at(scratch, _SUMS * size + 1))
-    keys[-1] = _NO_KEY  # For a free slot.
-    row_keys, row_slots = at(keys, size), as_ids(at(keys, size + count))
-    slots = as_shorts(at(keys, size + 2 * count))
-
+    slot_bits, per_unit = bit_length(_SLOTS_PER_CELL * size - 1), cells_per_unit(uniform)
+    last_slot, bounds = (1 << slot_bits) - 1, as_integers(at(sums, SUMS * size + _BOUNDS))
+    slots, numbers = as_shorts(at(bounds, _BOUNDS * size)), as_integers(spare)
     for slot in range(last_slot + 1):
         slots[slot] = -1
-    for index in range(size):
-        keys[index] = _cell_key(cells.means[index], low, high, uniform, relative)
-    for index in range(size):
-        store(scratch, _SUMS * index, splat(0.0))
-        slot = _slot_of(keys[index], slot_bits)
+    _set_bounds(cells, size, uniform, relative, bounds)
+    _number(cells.means, size, per_unit, relative, numbers)
+    for turn in range(size):
+        index = turn - 1 if turn else size - 1  # A cap has many rows, so it gets its first choice.
+        store(sums, SUMS * index, sums_of(splat(0.0), cells.counts[index], cells.squares[index]))
+        slot = _slot_of(numbers[index], slot_bits)
         while slots[slot] >= 0:
             slot = (slot + 1) & last_slot
         slots[slot] = index
-    for row in range(count):
-        row_keys[row] = key = _cell_key(values[row], low, high, uniform, relative)
-        row_slots[row] = _slot_of(key, slot_bits)
 
-    left, field = 0, lane_numbers()
-    has_one, has_two = (
-        where((field == _DEVIATION) | (field == _SQUARES), 1.0, 0.0),
-        where(field == _SQUARES, 1.0, 0.0),
-    )
-    lacks_one, lacks_two = where(field == _COUNT, 1.0, 0.0), where(field < _SQUARES, 1.0, 0.0)
-    for row in range(count):
-        prefetch(upcoming, row)
-        index = slots[row_slots[row]]
-        if keys[index] != row_keys[row]:
-            index = _probe(slots, last_slot, keys, row_keys[row], row_slots[row])
+    left, numbers = 0, as_integers(stack(_NUMBERED))
+    for first in range(0, count, _NUMBERED):
+        values, weights = at(rows.means, first), at(rows.counts, first)
+        row, stop = 0, min(_NUMBERED, count - first)
+        _number(values, stop, per_unit, relative, numbers)
+        while True:
+            while row < stop:  # Nearly all rows are in their first slot, so this loop is kept lean.
+                index = slots[_slot_of(numbers[row], slot_bits)]
+                if not _holds(bounds, index, values[row]):
+                    break
+                prefetch(at(upcoming, first), row)
+                _add(sums, bounds, index, values[row], weights[row])
+                row += 1
+            if row == stop:
+                break
+            index = _probe(slots, last_slot, bounds, values[row], _slot_of(numbers[row], slot_bits))
             if index < 0:
-                values[left], weights[left] = values[row], weights[row]
+                rows.means[left], rows.counts[left] = values[row], weights[row]
                 left += 1
-                continue
-        sums, deviation = at(scratch, _SUMS * index), splat(values[row] - cells.means[index])
-        powers = (deviation * has_one + lacks_one) * (deviation * has_two + lacks_two)
-        store(sums, 0, load(sums, 0) + powers * weights[row])
-
-    for index in range(size):
-        sums = at(scratch, _SUMS * index)
-        cells.counts[index] += sums[_COUNT]
-        cells.squares[index] += min(sums[_SQUARES], LARGEST_SQUARES)
-        spare.means[index], spare.counts[index] = cells.means[index], sums[_DEVIATION]
-    settle(cells, size, spare.means, spare.counts, uniform, relative)
+            else:
+                _add(sums, bounds, index, values[row], weights[row])
+            row += 1
+    settle(cells, size, sums, uniform, relative)
     return left
 
 
 @inlined
-def _probe(slots: Pointer, last_slot: int, keys: Pointer, key: int, slot: int) -> int:
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
+def _probe(slots: Pointer, last_slot: int, bounds: Pointer, value: float, slot: int) -> int:
+    while slots[slot] >= 0 and not _holds(bounds, slots[slot], value):
         slot = (slot + 1) & last_slot
     return slots[slot]
-
-
-@inlined
-def _slot_of(key: int, slot_bits: int) -> int:
-    """Edges are evenly spaced, so a bare product spreads them with hardly a collision."""
-    return (key * GOLDEN_RATIO_BITS >> (64 - slot_bits)) & ((1 << slot_bits) - 1)

@@ -7,7 +7,7 @@ loose values and digests of one group into one digest. It is the only merge in b
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
-from ..compiler.memory import Scratch, at, copy, stack
+from ..compiler.memory import Scratch, at, copy, opaque, stack
 from ..compiler.shuffles import store_chosen
 from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load
 from ..compiler.sorting import sort
@@ -32,8 +32,8 @@ from .moments import (
     TALLIES,
     WEIGHT,
     add_values,
+    is_out_of_domain,
     merge_moments,
-    tally_of,
 )
 
 FIRST_TALLY = MOMENTS
@@ -41,7 +41,7 @@ N_ROWS, N_MISSING, N_OUT_OF_DOMAIN = (FIRST_TALLY + t for t in (ROWS, MISSING, O
 UNIFORM_LEVEL, RELATIVE_LEVEL, SIZE, HEADER = (FIRST_TALLY + TALLIES + k for k in range(4))
 # The digest of a single value ends with that value's cell.
 _ONLY_MEAN, _ONLY_COUNT, _, ONE_VALUE = (HEADER + k for k in range(CELL + 1))
-# Sets of cells in `condense`'s scratch. The room for `absorb` follows them.
+# Sets of cells in `condense`'s scratch. The room for cells' sums follows them.
 _SKETCH, _SPARE, _FRESH, _ROWS, _CELL_SETS = range(5)
 
 NO_SKETCH = 0
@@ -92,9 +92,9 @@ def _cut_in_fours(offsets: Ints, digests: Floats, fours: IntsOut) -> int:
 
 
 def _condensed(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
-    capacity, chunk, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
+    capacity, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
     (scratch,) = _SCRATCH.arrays(
-        _CELL_SETS * CELL * capacity + absorb_room(min(capacity, MOST_CELLS_HASHED), chunk)
+        _CELL_SETS * CELL * capacity + absorb_room(min(capacity, max_cells(limit)))
     )
     offsets, condensed = np.empty(len(values.offsets), np.int64), np.empty(floats + SLACK)
     _condense(*values, weights, *digests, limit, capacity, scratch, offsets, condensed)
@@ -136,17 +136,16 @@ def sketch_of(digest: Pointer) -> tuple[Cells, int]:
 
 
 @kernel
-def _measure(value_offsets: Ints, digest_offsets: Ints, most_cells: int) -> tuple[int, int, int]:
-    """The most cells in hand at once, the longest chunk, and the floats in all the digests."""
-    capacity = chunk = floats = 0
+def _measure(value_offsets: Ints, digest_offsets: Ints, most_cells: int) -> tuple[int, int]:
+    """The most cells in hand at once, and the floats in all the digests."""
+    capacity = floats = 0
     for group in range(len(value_offsets) - 1):
         rows = value_offsets[group + 1] - value_offsets[group]
         entries = rows + (digest_offsets[group + 1] - digest_offsets[group]) // CELL
         size = min(entries, most_cells)
-        chunk = max(chunk, min(rows, max(_CHUNK, size)))
         capacity = max(capacity, min(entries, size + max(_CHUNK, size)))
         floats += HEADER + CELL * size
-    return (capacity // LANES + 4) * LANES, chunk, floats
+    return (capacity // LANES + 4) * LANES, floats
 
 
 @helper
@@ -162,12 +161,15 @@ def _usable(
     if unusable == 0:
         tallies[ROWS] += count
         return count
-    size = 0
-    for row in range(count):
-        tally = tally_of(values[row])
-        tallies[tally] += 1
+    size = finite = out_of_domain = 0
+    for row in range(count):  # Missing values come at random, so nothing branches on them.
+        is_finite = opaque(abs(values[row]) < np.inf)
+        finite, out_of_domain = finite + is_finite, out_of_domain + is_out_of_domain(values[row])
         kept.means[size], kept.counts[size] = kept.means[row], kept.counts[row]
-        size += (tally == ROWS) & (kept.counts[row] > 0)
+        size += is_finite & (kept.counts[row] > 0)
+    tallies[ROWS] += finite
+    tallies[OUT_OF_DOMAIN] += out_of_domain
+    tallies[MISSING] += count - finite - out_of_domain
     return size
 
 
@@ -189,7 +191,7 @@ def _condense(
     spare = cells_at(at(scratch, _SPARE * room), capacity)
     fresh = cells_at(at(scratch, _FRESH * room), capacity)
     rows = cells_at(at(scratch, _ROWS * room), capacity)
-    weighted = len(weights) > 0
+    sums, weighted = at(scratch, _CELL_SETS * room), len(weights) > 0
     offsets[0] = 0
     for group in range(len(offsets) - 1):
         header = at(condensed, offsets[group])
@@ -216,18 +218,9 @@ def _condense(
                 if count and not stays_exact:
                     add_values(header, rows.means, rows.counts, count, at(values, next_row))
                 if 0 < size < min(8 * count, MOST_CELLS_HASHED):
-                    table, ahead = at(scratch, _CELL_SETS * room), at(values, next_row)
+                    ahead = at(values, next_row)
                     count = absorb(
-                        sketch,
-                        size,
-                        uniform,
-                        relative,
-                        rows.means,
-                        rows.counts,
-                        count,
-                        spare,
-                        table,
-                        ahead,
+                        sketch, size, uniform, relative, rows, count, sums, spare.means, ahead
                     )
                 if count and limit != NO_SKETCH:
                     count = _cells_of(rows, count, weighted, fresh)
@@ -239,7 +232,9 @@ def _condense(
                     size = interleave(sketch, size, incoming, count, spare)
                     sketch, spare = spare, sketch
                 if size > limit or uniform > 0:
-                    size, uniform, relative = coarsen(sketch, size, limit, uniform, relative, spare)
+                    size, uniform, relative = coarsen(
+                        sketch, size, limit, uniform, relative, spare, sums
+                    )
         write_sketch(header, sketch, size, uniform, relative, at(values, next_row))
         offsets[group + 1] = offsets[group] + HEADER + CELL * size
 

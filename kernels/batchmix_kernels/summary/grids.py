@@ -6,48 +6,54 @@ narrower of its two. The levels depend only on the set of values, so sketches me
 At level 0 each distinct value is a cell. The two smallest and two largest values always are.
 """
 
+import numpy as np
+
+from ..compiler.elementary import EXPONENT_BIAS
 from ..compiler.jit import helper, inlined
-from ..compiler.memory import as_integers, as_singles, bit_length, float_bits
-from ..compiler.shuffles import shift_up, store_chosen
-from ..compiler.simd import (
-    LANES,
-    WIDE,
-    Pointer,
-    Vector,
-    count_lanes,
-    lane,
-    lane_bits,
-    load,
-    load_wide,
-    mask_of,
-    minimum,
-    singles,
-    splat,
-    splat_wide,
-    store,
-    where,
-    wide_lane_numbers,
+from ..compiler.memory import (
+    as_integers,
+    as_singles,
+    at,
+    bit_length,
+    bits_as_float,
+    float_bits,
 )
+from ..compiler.simd import WIDE, Pointer, count_lanes, lane, load_wide, splat_wide, store, where
+from .cell_sums import COUNT, DEVIATION, SQUARES, SUMS, splat, sums_of
 from .cells import MAGNITUDE, Cells
 
 EXACT_AT_EACH_END = 2
-_MANTISSA_BITS = 52
+_MANTISSA_BITS, _INFINITE = 52, 2047
 # Keeps the squares of wild values finite.
-LARGEST_SQUARES = 1e290
-COARSEST_UNIFORM, COARSEST_RELATIVE = 2047 + _MANTISSA_BITS + 1, 62
+_LARGEST_SQUARES = 1e290
+COARSEST_UNIFORM, COARSEST_RELATIVE = _INFINITE + _MANTISSA_BITS + 1, 62
 _NEVER = COARSEST_UNIFORM + 1
 
 
 @inlined
-def edge_of(bits: int, uniform: int, relative: int) -> int:
-    """The edge nearest zero of a value's cell, as an integer that rises with the value."""
-    magnitude = bits & MAGNITUDE
+def cell_of(value: float, uniform: int, relative: int) -> tuple[int, int]:
+    """The bits of the floats nearest to zero and farthest from it, in a value's cell."""
+    magnitude = float_bits(value) & MAGNITUDE
     dropped = max(uniform - (magnitude >> _MANTISSA_BITS), 0)
-    dropped = min(dropped if dropped <= _MANTISSA_BITS else 63, relative)
-    edge = magnitude >> dropped << dropped
-    # Only zero has the edge 0 on the relative grid, which gives it a cell of its own.
-    edge = max(edge, min(magnitude, 1 if relative < 63 else 0))
-    return ~edge if bits < 0 else edge
+    is_in_first = dropped > _MANTISSA_BITS  # The uniform cell that reaches down to zero.
+    kept = -1 << (relative if is_in_first else min(dropped, relative))
+    near, far = max(magnitude & kept, 1), magnitude | ~kept
+    if is_in_first:
+        far = min(far, ((min(uniform - _MANTISSA_BITS, _INFINITE)) << _MANTISSA_BITS) - 1)
+    sign = float_bits(value) & ~MAGNITUDE
+    return (sign | near, sign | far) if magnitude else (0, 0)  # Zero has a cell of its own.
+
+
+@inlined
+def is_within(value: float, near: int, span: int) -> bool:
+    return np.uint64(float_bits(value) - near) <= np.uint64(span)
+
+
+@inlined
+def cells_per_unit(uniform: int) -> float:
+    """On the uniform grid; or 0 where they are too many to count."""
+    exponent = 2 * EXPONENT_BIAS + _MANTISSA_BITS - uniform
+    return bits_as_float(exponent << _MANTISSA_BITS) if 0 < exponent < _INFINITE else 0.0
 
 
 @helper
@@ -78,74 +84,44 @@ def _finest_level(joining: Pointer, size: int, limit: int, level: int, coarsest:
     return level
 
 
-@inlined
-def _running_in_cell(v: Vector, opens: int, before: Vector) -> Vector:
-    """Running totals that go on from the last lane of `before`, and restart where a bit is set."""
-    follows = ~opens
-    v = where(mask_of(follows), v + shift_up(v, 1, 0.0), v)
-    follows &= follows << 1
-    v = where(mask_of(follows), v + shift_up(v, 2, 0.0), v)
-    follows &= follows << 2
-    v = where(mask_of(follows), v + shift_up(v, 4, 0.0), v)
-    return where(mask_of((opens & -opens) - 1), v + lane(before, LANES - 1), v)
-
-
 @helper
 def coarsen(
-    cells: Cells, size: int, limit: int, uniform: int, relative: int, scratch: Cells
+    cells: Cells, size: int, limit: int, uniform: int, relative: int, spare: Cells, sums: Pointer
 ) -> tuple[int, int, int]:
     """Raise the levels as far as the limit demands, and pool. Returns the size and both levels."""
-    opens, deviations, origins = as_integers(scratch.means), scratch.counts, scratch.squares
-    on_uniform, on_relative = as_singles(deviations), as_singles(origins)
+    on_uniform, on_relative, opens = (
+        as_singles(spare.means),
+        as_singles(spare.counts),
+        spare.squares,
+    )
     _joining_levels(as_integers(cells.means), size, on_uniform, on_relative)
     uniform = _finest_level(on_uniform, size, limit, uniform, COARSEST_UNIFORM)
     relative = _finest_level(on_relative, size, limit, relative, COARSEST_RELATIVE)
-    for i in range(0, size + 1, WIDE):
-        index = singles(wide_lane_numbers())
-        at_an_end = (index <= EXACT_AT_EACH_END - i) | (index >= size - EXACT_AT_EACH_END - i)
+    for i in range(0, size, WIDE):
         is_apart = (load_wide(on_uniform, i) > uniform) | (load_wide(on_relative, i) > relative)
-        bits = lane_bits(at_an_end | is_apart)
-        opens[i // LANES], opens[i // LANES + 1] = bits & 255, bits >> LANES
+        store(opens, i, where(is_apart, 1.0, 0.0))
+    for i in range(EXACT_AT_EACH_END):
+        opens[i + 1] = opens[size - 1 - i] = 1.0
 
-    # Sum about each cell's first mean, and keep the sums that its last member has.
-    origin = count = deviation = squares = splat(0.0)
-    for i in range(0, size, LANES):
-        bits = opens[i // LANES]
-        origin = _running_in_cell(where(mask_of(bits), load(cells.means, i), 0.0), bits, origin)
-        store(origins, i, origin)
-    kept = 0
-    for i in range(0, size, LANES):
-        origin, counts, bits = load(origins, i), load(cells.counts, i), opens[i // LANES]
-        d = load(cells.means, i) - origin
-        own = minimum(counts * d * d + load(cells.squares, i), LARGEST_SQUARES)
-        count, deviation = (
-            _running_in_cell(counts, bits, count),
-            _running_in_cell(counts * d, bits, deviation),
-        )
-        squares = _running_in_cell(own, bits, squares)
-        closing = (bits >> 1 | opens[i // LANES + 1] << (LANES - 1)) & (
-            (1 << min(size - i, LANES)) - 1
-        )
-        closes = mask_of(closing)
-        store_chosen(origins, kept, origin, closes)
-        store_chosen(deviations, kept, deviation, closes)
-        store_chosen(cells.counts, kept, count, closes)
-        store_chosen(cells.squares, kept, squares, closes)
-        kept += count_lanes(closes)
-    settle(cells, kept, origins, deviations, uniform, relative)
-    return kept, uniform, relative
+    last, origin, running = -1, splat(0.0), splat(0.0)
+    for i in range(size):
+        mean, follows = splat(cells.means[i]), splat(opens[i]) == 0.0
+        last, origin = last + (float_bits(opens[i]) != 0), where(follows, origin, mean)
+        added = sums_of(mean - origin, cells.counts[i], cells.squares[i])
+        running = where(follows, running, 0.0) + added
+        store(sums, SUMS * last, running)
+        cells.means[last] = lane(origin, 0)
+    settle(cells, last + 1, sums, uniform, relative)
+    return last + 1, uniform, relative
 
 
 @helper
-def settle(
-    cells: Cells, size: int, origins: Pointer, deviations: Pointer, uniform: int, relative: int
-) -> None:
-    """Turn sums about an origin in each cell into means, and squares about those."""
+def settle(cells: Cells, size: int, sums: Pointer, uniform: int, relative: int) -> None:
+    """Turn sums about the origins in `cells.means` into means, and squares about those."""
     for i in range(size):
-        step = deviations[i] / cells.counts[i]
-        cells.squares[i] = max(cells.squares[i] - step * deviations[i], 0.0)
-        mean = origins[i] + step
-        edge = edge_of(float_bits(origins[i]), uniform, relative)
-        cells.means[i] = (
-            mean if edge_of(float_bits(mean), uniform, relative) == edge else origins[i]
-        )
+        origin, own = cells.means[i], at(sums, SUMS * i)
+        step = own[DEVIATION] / own[COUNT]
+        cells.counts[i] = own[COUNT]
+        cells.squares[i] = max(min(own[SQUARES], _LARGEST_SQUARES) - step * own[DEVIATION], 0.0)
+        near, far = cell_of(origin, uniform, relative)
+        cells.means[i] = origin + step if is_within(origin + step, near, far - near) else origin

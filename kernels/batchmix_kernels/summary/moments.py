@@ -22,11 +22,16 @@ _SIXTEENFOLD_BIT = 54
 
 
 @inlined
+def is_out_of_domain(value: float) -> bool:
+    return float_bits(value) == OUT_OF_DOMAIN_BITS
+
+
+@inlined
 def tally_of(value: float) -> int:
     """Which of a group's three tallies a row adds to."""
     if abs(value) < np.inf:
         return ROWS
-    return OUT_OF_DOMAIN if float_bits(value) == OUT_OF_DOMAIN_BITS else MISSING
+    return OUT_OF_DOMAIN if is_out_of_domain(value) else MISSING
 
 
 @helper
