@@ -93,3 +93,13 @@ def test_empty_input(method):
 def test_bad_calls(method, x, options, message):
     with pytest.raises(ValueError, match=message):
         bm.fit_array(x, method=method, **options)
+
+
+@pytest.mark.parametrize("more", [{}, {"std_errors": True}, {"transform": "asinh", "cofactor": 5}])
+def test_a_group_alone_gets_the_row_that_it_has_among_others(random, method, more):
+    options = {"method": method} | more
+    x = np.r_[mixture(random, (3, 200)), random.normal(size=(3, 200)), np.ones((2, 200))]
+    x[1, :20], x[-1] = np.nan, np.nan
+    alone = pa.concat_tables([bm.fit_array(row, **options) for row in x])
+    alone.validate(full=True)
+    assert alone == bm.fit_array(x, **options)

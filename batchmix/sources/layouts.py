@@ -26,6 +26,8 @@ class Groups(NamedTuple):
 
 def numbers(given: Any, name: str) -> NDArray[Any]:
     """A real array of any width, which is copied to float64 only block by block."""
+    if type(given) is np.ndarray and given.dtype == np.float64:
+        return given
     if isinstance(given, np.ma.MaskedArray):
         return numbers(given.data, name) + np.where(given.mask, np.nan, 0.0)
     if isinstance(given, list | tuple) and any(map(np.ma.isMaskedArray, given)):

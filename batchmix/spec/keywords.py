@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Literal, TypedDict, TypeVar
 
 from .options import Components, Limits, MethodName, Options, TransformName
@@ -89,8 +89,8 @@ class PlotOptions(_Weight, TextOptions):
     pass
 
 
-def names_in(keywords: type) -> list[str]:
-    return list(keywords.__annotations__)
+def names_in(keywords: type) -> Collection[str]:
+    return keywords.__annotations__.keys()
 
 
 def takes(keywords: type, **defaults: Any) -> Callable[[Call], Call]:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from batchmix_kernels.compiler.jit import Ints, Matrix
 from batchmix_kernels.model import columns as c
 from batchmix_kernels.model.method import Model
 
 from ..columnar.arrow import constant, floats_of, from_numpy, rows_as_arrays, text_array
+from ..columnar.row_template import RowTemplate
 
 VARIABLE, TRANSFORM, COFACTOR, EVERY = "variable", "transform", "cofactor", "every"
 PARAMETERS = ("weight_low", "mean_low", "std_low", "weight_high", "mean_high", "std_high")
@@ -37,8 +39,7 @@ class Results(NamedTuple):
         layout = _layout(self)
         floats, wholes = fits.take(layout.float_rows, 0), fits.take(layout.whole_rows, 0)
         next_float = iter(rows_as_arrays(floats, np.isfinite(floats)))
-        rounded = np.fmin(np.fmax(wholes + 0.5, 0), 2.0**62).astype(np.int64)
-        next_whole = iter(rows_as_arrays(rounded, np.isfinite(wholes)))
+        next_whole = iter(rows_as_arrays(_rounded(wholes), np.isfinite(wholes)))
         arrays = []
         for column in layout.columns:
             if column.row is None:
@@ -50,7 +51,26 @@ class Results(NamedTuple):
         return arrays
 
     def table(self, fits: Matrix) -> pa.Table:
-        return pa.Table.from_arrays(self.columns(fits), schema=self.schema)
+        if fits.shape[1] > 1 or not fits.size:
+            return pa.Table.from_arrays(self.columns(fits), schema=self.schema)
+        # In a loop over single groups, making the columns would take longer than the fit.
+        layout, fit = _layout(self), fits[:, 0]
+        template = _template(self, np.isfinite(fit).tobytes(), fit[layout.label_rows].tobytes())
+        return template.filled(fit[layout.float_rows], _rounded(fit[layout.number_rows]))
+
+
+def _rounded(wholes: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.fmin(np.fmax(wholes + 0.5, 0), 2.0**62).astype(np.int64)
+
+
+@functools.lru_cache(1024)
+def _template(results: Results, present: bytes, labels: bytes) -> RowTemplate:
+    layout, fit = _layout(results), np.where(np.frombuffer(present, np.bool_), 0.0, np.nan)
+    fit[layout.label_rows] = np.frombuffer(labels)
+    row = pa.RecordBatch.from_arrays(results.columns(fit[:, None]), schema=layout.schema)
+    names = {column.row: column.name for column in layout.columns}
+    floats, wholes = ([names[r] for r in rows] for rows in (layout.float_rows, layout.number_rows))
+    return RowTemplate(row, floats, wholes)
 
 
 class _Layout(NamedTuple):
@@ -58,7 +78,9 @@ class _Layout(NamedTuple):
     columns: list[c.Column]
     schema: pa.Schema
     float_rows: Ints
-    whole_rows: Ints
+    whole_rows: Ints  # Those of the two below, in the order of the columns.
+    number_rows: Ints
+    label_rows: Ints
 
 
 @functools.lru_cache
@@ -78,8 +100,10 @@ def _layout(results: Results) -> _Layout:
     computed = [column for column in columns if column.row is not None]
     floats = np.array([column.row for column in computed if column.kind is float])
     wholes = np.array([column.row for column in computed if column.kind is not float])
+    numbers = np.array([column.row for column in computed if column.kind is int])
+    labels = np.array([column.row for column in computed if column.labels])
     schema = pa.schema((column.name, _TYPES[column.kind]) for column in columns)
-    return _Layout(options, columns, schema, floats, wholes)
+    return _Layout(options, columns, schema, floats, wholes, numbers, labels)
 
 
 def groups_of_rows(components: pa.Array) -> pa.Array:

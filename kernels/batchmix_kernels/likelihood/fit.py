@@ -81,7 +81,9 @@ def fit_by_likelihood(digests: Ragged, fits: MatrixOut, model: Model) -> Finding
         floats, floats // 2 + WIDE, *map(room_for_climbers, ((count + 2) * LANES, count, count))
     )
     room = polishers, np.empty(count, np.int64)
-    findings = Findings(*np.full((2, count), np.nan))
+    findings = Findings(np.empty(count), np.empty(count))
+    for found in findings:
+        found.fill(np.nan)
     count = _screen(*digests, equal_variance, recentred, groups, fits)
     while count:
         searched = prepare(

@@ -59,10 +59,10 @@ def reported(digests: Ragged, model: Model, piles: Matrix | None = None) -> Judg
 def _verdicts(digests: Ragged, asides: Matrix, fits: Matrix, model: Model) -> MatrixOut:
     verdicts = np.empty((fits.shape[1], v.VERDICT))
     v.judge(*digests, asides, fits, verdicts)
-    if len(groups := np.flatnonzero(verdicts[:, v.LOG_OFFSET] >= 0)):
+    if len(groups := (verdicts[:, v.LOG_OFFSET] >= 0).nonzero()[0]):
         view = views.logs(digests, groups, verdicts[groups, v.LOG_OFFSET])
         v.judge_again(*view, LIKELIHOOD.fit(view, model).fits, groups, False, verdicts)
-    if len(groups := np.flatnonzero(verdicts[:, v.BULK_STOP])):
+    if len(groups := verdicts[:, v.BULK_STOP].nonzero()[0]):
         ranges = verdicts[groups, v.BULK_START], verdicts[groups, v.BULK_STOP]
         view = views.bulks(digests, groups, *ranges)
         v.judge_again(*view, LIKELIHOOD.fit(view, model).fits, groups, True, verdicts)
