@@ -55,7 +55,7 @@ class Fitter:
     def solve(self, partials: Partials, workers: Workers, centres: Floats | None = None) -> Solved:
         self.prepare(workers.count)
         blocks, done = [], 0
-        for block in partials.blocks():
+        for block in partials.blocks(self.cell_limit):
             workers.check()
             own = None if centres is None else centres[done : done + block.groups]
             blocks.append(self.solve_block(block, own))

@@ -28,7 +28,8 @@ _PIECE_ROWS = 2**20
 
 
 def fit_groups(groups: Groups, results: Results, options: Options) -> Matrix:
-    bounds, fitter = block_bounds(groups.offsets), Fitter(results, options.cell_limit)
+    fitter = Fitter(results, options.cell_limit)
+    bounds = block_bounds(groups.offsets, fitter.cell_limit)
     fitter.prepare(options.thread_count)
     if len(bounds) == 1 and groups.offsets[-1] < _PIECE_ROWS:
         return fitter.solve_block(groups.cut(*bounds[0])).fits

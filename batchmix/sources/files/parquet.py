@@ -15,7 +15,9 @@ from ..filters import Filter, skipping
 from ..source import Reader, Selection, batch_rows
 from .listing import File
 
-_READING = {"buffer_size": 2**20, "pre_buffer": False, "page_checksum_verification": True}
+# A larger page is read without a copy. A remote file needs few requests instead.
+_LOCAL_BUFFER, _REMOTE_BUFFER = 2**16, 2**20
+_READING = {"pre_buffer": False, "page_checksum_verification": True}
 # Text is read as its dictionary if it takes at most so many bytes a row, besides one such page.
 _DICTIONARY_BYTES_PER_ROW, _DICTIONARY_PAGE = 2.5, 2**21
 _SHORT_TEXT_BYTES = 64
@@ -73,7 +75,9 @@ class ParquetPart:
         nbytes = 8 * len(names) * group.num_rows + sum(
             c.total_uncompressed_size for c in sizes.values()
         )
-        with self._opened(metadata=self.metadata, read_dictionary=encoded, **_READING) as parquet:
+        buffer = _LOCAL_BUFFER if self.file.system.type_name == "local" else _REMOTE_BUFFER
+        options = _READING | {"buffer_size": buffer, "read_dictionary": encoded}
+        with self._opened(metadata=self.metadata, **options) as parquet:
             rows = batch_rows(group.num_rows, nbytes)
             yield from parquet.iter_batches(rows, [piece], names, use_threads=use_threads)
 

@@ -190,6 +190,9 @@ doubles, singles = (
     _new_function(functools.partial(_converted, element=kind.element), 1, kind)
     for kind in (VectorType, SinglesType)
 )
+_fence = _llvm_function("arithmetic.fence")
+# The same vector, of which the optimiser knows nothing.
+fenced = _new_function(_fence, 1)
 # The second operand, as a vector of the first one's type.
 like = _new_function(lambda builder, example, number: number, 2)
 
@@ -279,7 +282,7 @@ def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
         target = address(context, builder, memory, *values[:2])
         lanes = _converted(builder, values[2], _vector_in(memory).element)
         # Else LLVM makes a masked store of a choice with the old value, which is slow on AMD.
-        lanes = _llvm_function("arithmetic.fence")(builder, lanes)
+        lanes = _fence(builder, lanes)
         builder.store(lanes, builder.bitcast(target, lanes.type.as_pointer()), align=4)
 
     return types.void(memory, types.int64, vector), emit

@@ -9,7 +9,7 @@ import numpy as np
 from ..compiler.jit import Floats, FloatsOut, Ids, helper, inlined, kernel
 from ..compiler.memory import at, copy, float_bits, prefetch, stack
 from ..compiler.shuffles import total
-from ..compiler.simd import LANES, Pointer, lane_numbers, load, splat, store, where
+from ..compiler.simd import LANES, Pointer, fenced, lane_numbers, load, splat, store, where
 
 WEIGHT, SHIFT, MOMENTS = 0, 7, 8
 ROWS, MISSING, OUT_OF_DOMAIN, TALLIES = range(4)
@@ -139,7 +139,7 @@ def _add_rows(
         is_special = weighted or _has_grown(line[WEIGHT], after)
         if is_special and not _admit(line, at(tallies, group * TALLIES), value, weight, weighted):
             continue
-        d = splat(value - line[SHIFT])
+        d = fenced(splat(value) - line[SHIFT])  # Or each choice below would be several shuffles.
         d2 = d * d
         powers = (
             where(has_one, d, ones)

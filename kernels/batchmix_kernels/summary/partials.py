@@ -58,17 +58,19 @@ class Partials(NamedTuple):
         weights = self.ragged_weights.take(groups).values if len(self.weights) else NO_FLOATS
         return Partials(self.values.take(groups), weights, self.digests.take(groups))
 
-    def blocks(self) -> list["Partials"]:
-        return [self.slice(start, stop) for start, stop in block_bounds(self.float_offsets)]
+    def blocks(self, limit: int) -> list["Partials"]:
+        return [self.slice(start, stop) for start, stop in block_bounds(self.float_offsets, limit)]
 
 
-def block_bounds(offsets: Ints) -> list[tuple[int, int]]:
+def block_bounds(offsets: Ints, limit: int) -> list[tuple[int, int]]:
     """Cut groups into ranges that stay in the cache while they are solved. There is always one."""
     count = len(offsets) - 1
     if offsets[-1] - offsets[0] + count * _FLOATS_PER_FIT <= _BLOCK_FLOATS:
         return [(0, count)]
-    ends = offsets + np.arange(count + 1) * _FLOATS_PER_FIT
-    cuts = np.searchsorted(ends, np.arange(ends[0], ends[-1], _BLOCK_FLOATS))
+    # Values past the size of a digest are read once and not kept, so they count for less.
+    lengths = np.diff(offsets)
+    ends = offsets_of((lengths + np.minimum(lengths, largest_digest(limit))) // 2 + _FLOATS_PER_FIT)
+    cuts = np.searchsorted(ends, np.arange(0, ends[-1], _BLOCK_FLOATS))
     return list(itertools.pairwise(sorted({*cuts.tolist(), count})))
 
 
