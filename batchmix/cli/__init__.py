@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until the arguments have been understood."""
 
+import atexit
 import contextlib
 import gc
 import io
@@ -55,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with contextlib.suppress(OSError):  # After SIGHUP there is no terminal.
             _say("interrupted")
     else:
+        atexit.register(gc.freeze)  # Or the exit would trace all the compiler's objects.
         return 0
     gc.collect()  # Which removes the last temporary files. An ordinary exit would wait for threads.
     os._exit(_INTERRUPTED)

@@ -53,7 +53,6 @@ class Fitter:
         return solved
 
     def solve(self, partials: Partials, workers: Workers, centres: Floats | None = None) -> Solved:
-        self.prepare(workers.count)
         blocks, done = [], 0
         for block in partials.blocks(self.cell_limit):
             workers.check()

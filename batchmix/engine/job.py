@@ -39,6 +39,9 @@ class Output(Protocol):
     def schema(self) -> pa.Schema:
         """The columns after the keys."""
 
+    def prepare(self, threads: int) -> None:
+        """Start on anything that `finish` will need."""
+
     def finish(self, partials: Partials, workers: Workers) -> tuple[list[pa.Array], Floats]:
         """Those columns; and where any groups need a second read, each one's centre or NaN."""
 

@@ -37,6 +37,7 @@ def stream(
         if order and COMPONENT in job.output.schema.names:
             order.append(job.schema.get_field_index(COMPONENT))
         sorter = Sorter(order, workspace, share_of_memory * workspace.memory)
+        job.output.prepare(workspace.workers.count)
         exchange = summarise(key_types.watched(), job, workspace)
         key_types.settle(exchange)
         for table in _unsorted(source, exchange, job, workspace):

@@ -36,6 +36,9 @@ class _Encoder:
     settings: Settings
     schema: pa.Schema
 
+    def prepare(self, threads: int) -> None:
+        """Nothing here is slow to compile."""
+
     def finish(self, partials: Partials, workers: Workers) -> tuple[list[pa.Array], Floats]:
         columns = stored.encode(condensed(partials, self.settings.cells), self.settings)
         return [columns[name] for name in self.schema.names], NO_FLOATS

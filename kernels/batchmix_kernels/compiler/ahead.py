@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import pkgutil
@@ -66,5 +67,6 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()
     for one in kernels_in(sys.argv[1:]):
         one.compiled()

@@ -55,6 +55,9 @@ def _without_garbage_collection() -> Iterator[None]:
         if gc.isenabled():
             gc.disable()
             stack.callback(gc.enable)
+            if not gc.get_freeze_count():  # Thawed objects count as old, and are seldom traced.
+                stack.callback(gc.unfreeze)
+                stack.callback(gc.freeze)
         yield
 
 

@@ -91,5 +91,11 @@ def _judge_without_the_valley_at_zero(
 ROBUST = Method(
     needs_sketch=True,
     fit=lambda digests, model: reported(digests, model).solved,
-    slow_to_compile=("likelihood.optimum", "populations.verdict", "populations.report"),
+    slow_to_compile=(
+        "likelihood.optimum",
+        "populations.verdict",
+        "populations.report",
+        "inference.modes",
+        "likelihood.preparation",
+    ),
 )

@@ -43,7 +43,7 @@ def _number(values: Pointer, count: int, per_unit: float, relative: int, numbers
 
 
 @inlined
-def _slot_of(number: int, slot_bits: int) -> int:
+def _slot_of(number: int, slot_bits: int) -> np.int64:
     """Fibonacci hashing, under which a run of numbers has no collision."""
     return np.int64(np.uint64(number * GOLDEN_RATIO_BITS) >> np.uint64(64 - slot_bits))
 
@@ -134,7 +134,7 @@ def absorb(
 
 
 @inlined
-def _probe(slots: Pointer, last_slot: int, bounds: Pointer, value: float, slot: int) -> int:
+def _probe(slots: Pointer, last_slot: int, bounds: Pointer, value: float, slot: np.int64) -> int:
     while slots[slot] >= 0 and not _holds(bounds, slots[slot], value):
         slot = (slot + 1) & last_slot
     return slots[slot]

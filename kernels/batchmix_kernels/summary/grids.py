@@ -46,7 +46,7 @@ def cell_of(value: float, uniform: int, relative: int) -> tuple[int, int]:
 
 @inlined
 def is_within(value: float, near: int, span: int) -> bool:
-    return np.uint64(float_bits(value) - near) <= np.uint64(span)
+    return bool(np.uint64(float_bits(value) - near) <= np.uint64(span))
 
 
 @inlined
