@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged
@@ -83,6 +83,9 @@ def naive_sketch(values, weights, limit):
     st.integers(0, 3),
     st.integers(0, 99),
 )
+@example("all sizes", 4000, True, 0, 0)
+@example("around zero", 4000, False, 0, 0)
+@example("capped", 4000, True, 1, 1)
 def test_a_sketch_depends_only_on_the_values(shape, n, weighted, pieces, seed):
     random = np.random.default_rng(seed)
     values = SHAPES[shape](random, n)

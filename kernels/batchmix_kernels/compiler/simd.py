@@ -191,7 +191,7 @@ doubles, singles = (
     for kind in (VectorType, SinglesType)
 )
 _fence = _llvm_function("arithmetic.fence")
-# The same vector, of which the optimiser knows nothing.
+# The same vector, hidden from the optimiser.
 fenced = _new_function(_fence, 1)
 # The second operand, as a vector of the first one's type.
 like = _new_function(lambda builder, example, number: number, 2)

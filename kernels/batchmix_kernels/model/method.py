@@ -33,6 +33,4 @@ class Solved(NamedTuple):
 class Method(NamedTuple):
     needs_sketch: bool
     fit: Callable[[Ragged, Model], Solved]  # On the scale of the digests, which it may change.
-    slow_to_compile: tuple[
-        str, ...
-    ]  # Modules that it needs late, for spare cores to take in order.
+    slow_to_compile: tuple[str, ...]  # Modules that it needs late, for spare cores, in order.

@@ -27,9 +27,16 @@ _NUMBERED = 256
 _NEAR, _SPAN, _ORIGIN, _, _BOUNDS = range(SUMS + 1)
 
 
-def absorb_room(max_size: int) -> int:
-    """In floats: for each cell its sums, its bounds, and up to twice its slots."""
-    return (SUMS + _BOUNDS + _SLOTS_PER_CELL // 2) * max_size + 2 * LANES
+def room_for_sums(most_cells: int) -> int:
+    """In floats: each cell's sums and, if it is hashed, its bounds and up to twice its slots."""
+    hashed = min(most_cells, MOST_CELLS_HASHED)
+    return SUMS * most_cells + (_BOUNDS + _SLOTS_PER_CELL // 2) * hashed + 2 * LANES
+
+
+@inlined
+def _shifted_down(bits: int, places: int) -> int:
+    """Without the sign, which would take more instructions."""
+    return np.int64(np.uint64(bits) >> np.uint64(places))  # type: ignore[return-value]
 
 
 @helper
@@ -38,14 +45,14 @@ def _number(values: Pointer, count: int, per_unit: float, relative: int, numbers
     for i in range(count):
         size = abs(values[i])
         on_uniform = float_bits(np.trunc(size * per_unit) + 2.0**52)
-        on_relative = np.int64(np.uint64(float_bits(size)) >> np.uint64(relative))
+        on_relative = _shifted_down(float_bits(size), relative)
         numbers[i] = 2 * (on_uniform + on_relative) + (values[i] < 0)
 
 
 @inlined
-def _slot_of(number: int, slot_bits: int) -> np.int64:
+def _slot_of(number: int, slot_bits: int) -> int:
     """Fibonacci hashing, under which a run of numbers has no collision."""
-    return np.int64(np.uint64(number * GOLDEN_RATIO_BITS) >> np.uint64(64 - slot_bits))
+    return _shifted_down(number * GOLDEN_RATIO_BITS, 64 - slot_bits)
 
 
 @inlined
@@ -134,7 +141,7 @@ def absorb(
 
 
 @inlined
-def _probe(slots: Pointer, last_slot: int, bounds: Pointer, value: float, slot: np.int64) -> int:
+def _probe(slots: Pointer, last_slot: int, bounds: Pointer, value: float, slot: int) -> int:
     while slots[slot] >= 0 and not _holds(bounds, slots[slot], value):
         slot = (slot + 1) & last_slot
     return slots[slot]

@@ -12,7 +12,7 @@ from ..compiler.shuffles import store_chosen
 from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load
 from ..compiler.sorting import sort
 from ..grouping.ragged import NO_FLOATS, Ragged, empty_lists, offsets_of
-from .absorbing import MOST_CELLS_HASHED, absorb, absorb_room
+from .absorbing import MOST_CELLS_HASHED, absorb, room_for_sums
 from .cells import (
     CELL,
     Cells,
@@ -94,7 +94,7 @@ def _cut_in_fours(offsets: Ints, digests: Floats, fours: IntsOut) -> int:
 def _condensed(values: Ragged, weights: Floats, digests: Ragged, limit: int) -> Ragged:
     capacity, floats = _measure(values.offsets, digests.offsets, max_cells(limit))
     (scratch,) = _SCRATCH.arrays(
-        _CELL_SETS * CELL * capacity + absorb_room(min(capacity, max_cells(limit)))
+        _CELL_SETS * CELL * capacity + room_for_sums(min(capacity, max_cells(limit)))
     )
     offsets, condensed = np.empty(len(values.offsets), np.int64), np.empty(floats + SLACK)
     _condense(*values, weights, *digests, limit, capacity, scratch, offsets, condensed)
