@@ -141,18 +141,19 @@ def running_total(_: Any, vector: Any) -> Any:
 
 def _store_chosen_one_by_one(builder: Any, vector: Any, target: Any, mask: Any) -> None:
     """Only AVX-512 has an instruction for it, and elsewhere LLVM would branch on each lane."""
-    elsewhere = cgutils.alloca_once(builder, vector.type.element)
-    for k in map(INT32, range(vector.type.count)):
-        is_chosen = builder.extract_element(mask, k)
-        builder.store(
-            builder.extract_element(vector, k), builder.select(is_chosen, target, elsewhere)
-        )
-        target = builder.gep(target, [builder.zext(is_chosen, INT64)])
+    bits = emit_bits(builder, mask)
+    # Each lane is stored, and the next writes over one that is not chosen.
+    end = builder.gep(target, [builder.ctpop(bits)])
+    after = builder.load(end)
+    for k in range(vector.type.count):
+        builder.store(builder.extract_element(vector, INT32(k)), target)
+        target = builder.gep(target, [builder.and_(builder.lshr(bits, INT64(k)), INT64(1))])
+    builder.store(after, end)
 
 
 @intrinsic
 def store_chosen(_: Any, memory: Any, index: Any, vector: Any, mask: Any) -> Any:
-    """Store those of eight doubles that a mask chooses side by side, and nothing after them."""
+    """Store those of eight doubles that a mask chooses side by side. The next must be writable."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         lanes, target, chosen = values[2], address(context, builder, memory, *values[:2]), values[3]

@@ -1,5 +1,6 @@
 """Which component a value belongs to, by the cuts; and how probable that is."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..compiler.jit import BytesOut, Floats, FloatsOut, Ids, Matrix, MatrixOut, helper, kernel
 from ..compiler.memory import at
 from ..compiler.simd import Pointer
-from ..inference.posterior import UNLABELLED
+from ..inference.posterior import UNLABELLED, labelled_by
 from ..model.method import MAX_COMPONENTS
 
 # For each component in turn. Once prepared, the first is its log-density at its peak.
@@ -21,13 +22,6 @@ def labelling_rules(parameters: Matrix) -> MatrixOut:
     with np.errstate(all="ignore"):
         rules[:, _PEAK::_EACH] = np.log(rules[:, _WEIGHT::_EACH] / rules[:, _STD::_EACH])
     return rules
-
-
-def label(rules: Matrix, ids: Ids, values: Floats, on_fit_scale: Floats) -> tuple[Floats, BytesOut]:
-    """Each row's probability and component. An id of -1 means that the row has no rule."""
-    probabilities, labels = np.empty(len(ids)), np.empty(len(ids), np.uint8)
-    _label(rules, ids, values, on_fit_scale, probabilities, labels)
-    return probabilities, labels
 
 
 @helper
@@ -67,3 +61,6 @@ def _label(
             if (k == 0 and not x > own[_MEAN]) or (math.isnan(own[_UPPER]) and x > own[_MEAN]):
                 p = max(p, _posterior(rule, own, own[_MEAN]))
         probabilities[row], labels[row] = p, k
+
+
+label = functools.partial(labelled_by, _label)

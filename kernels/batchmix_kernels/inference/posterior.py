@@ -1,6 +1,8 @@
 """The probability that a value comes from the high component, and where that passes one half."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -62,10 +64,12 @@ def labelling_rules(mixtures: Matrix, thresholds: Floats, on_fit_scale: Floats) 
     return rules
 
 
-def label(rules: Matrix, ids: Ids, values: Floats, on_fit_scale: Floats) -> tuple[Floats, BytesOut]:
+def labelled_by(
+    label_rows: Callable[..., None], rules: Matrix, ids: Ids, values: Floats, on_fit_scale: Floats
+) -> tuple[Floats, BytesOut]:
     """Each row's probability and label. An id of -1 means that the row has no rule."""
     probabilities, labels = np.empty(len(ids)), np.empty(len(ids), np.uint8)
-    _label(rules, ids, values, on_fit_scale, probabilities, labels)
+    label_rows(rules, ids, values, on_fit_scale, probabilities, labels)
     return probabilities, labels
 
 
@@ -109,3 +113,6 @@ def _label(
             p = 1 / (1 + math.exp(-log_odds))
             # Rounding must not make the two columns disagree.
             probabilities[row] = min(max(p, _JUST_OVER_HALF * is_high), 0.5 + 0.5 * is_high)
+
+
+label = functools.partial(labelled_by, _label)
