@@ -36,7 +36,8 @@ from .starts import starts
 
 # A large group's polish costs more, so its search goes further.
 _SEARCH_PASSES, _LONG_SEARCH_PASSES, _LARGE_GROUP = 4.0, 8.0, 256
-_FEWEST_BINS = 6
+# A bin of a few rows is almost exact, so a small group needs fewer.
+_FEWEST_BINS, _FEWEST_SMALL_BINS, _SMALL_GROUP = 8, 6, 32
 
 
 @kernel
@@ -79,7 +80,8 @@ def prepare(
         optimum[STARTS], searched = searched * LANES, searched + 1
         eight, coarse = climber(searchers, int(optimum[STARTS])), at(points, used)
         cuts = (after_gap,) + ((0, 0) if n <= _LARGE_GROUP else spike(cells, size, coarse))
-        length, landmarks = coarse_points(cells, size, n, _FEWEST_BINS, cuts, coarse)
+        fewest = _FEWEST_SMALL_BINS if n <= _SMALL_GROUP else _FEWEST_BINS
+        length, landmarks = coarse_points(cells, size, n, fewest, cuts, coarse)
         in_singles(coarse, length, origin, std, at(rough, used))
         m = starts(coarse, length, n, mean, std, landmarks, m)
         if equal_variance:
