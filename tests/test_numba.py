@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from batchmix_kernels.compiler import cache
+from batchmix_kernels.compiler import ahead, cache
 from batchmix_kernels.compiler.jit import Floats, Kernel, helper, on_first_compilation
 
 
@@ -111,3 +111,12 @@ def test_no_process_is_started_without_a_place_for_its_code(tmp_path, monkeypatc
     (blocked := tmp_path / "file").touch()
     monkeypatch.setattr(cache, "folders", lambda: [blocked / "cache"])
     assert not cache.claim("other")
+
+
+@pytest.mark.parametrize("executable", [None, "", "/usr/bin/uwsgi"])
+def test_a_program_that_embeds_python_is_not_started_again(tmp_path, monkeypatch, executable):
+    monkeypatch.setattr(cache, "folders", lambda: [tmp_path])
+    monkeypatch.setattr(sys, "executable", executable)
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("it was started"))
+    ahead.compile_meanwhile.__wrapped__(("grouping.ragged",), 2)
+    assert not list(tmp_path.iterdir())

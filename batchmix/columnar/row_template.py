@@ -1,4 +1,4 @@
-"""A table of one row that is copied with new numbers, at a fifth of the cost of making it."""
+"""A table of one row that is copied with new numbers, which is quicker than making it."""
 
 from collections.abc import Sequence
 

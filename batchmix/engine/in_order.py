@@ -48,11 +48,11 @@ def fit_groups(groups: Groups, results: Results, options: Options) -> Matrix:
         if options.model.components:  # A group then has any number of columns.
             return np.hstack(list(workspace.workers.map(fit, bounds)))
         fits = np.empty((COLUMNS, len(groups.offsets) - 1))
-        list(
-            workspace.workers.map(
-                lambda bound: np.copyto(fits[:, slice(*bound)], fit(bound)), bounds
-            )
-        )
+
+        def fill(bound: tuple[int, int]) -> None:
+            fits[:, slice(*bound)] = fit(bound)
+
+        list(workspace.workers.map(fill, bounds))
         return fits
 
 

@@ -45,7 +45,8 @@ def compile_meanwhile(modules: tuple[str, ...], cores: int) -> None:
 
     numba compiles one function at a time, whatever the number of threads.
     """
-    if cores == 1 or hasattr(sys, "frozen"):  # A frozen program's executable is not Python.
+    # Where Python is embedded or frozen, the executable is some other program.
+    if cores == 1 or not os.path.basename(sys.executable or "").startswith("python"):
         return
     missing = list(filter(cache.claim, (f"{_PACKAGE}.{module}" for module in modules)))
     count = min(cores - 1, _MOST_PROCESSES, len(missing))
