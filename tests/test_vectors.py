@@ -12,7 +12,7 @@ from batchmix_kernels.compiler.shuffles import (
     swap_lanes,
     totals,
 )
-from batchmix_kernels.compiler.simd import LANES, WIDE, load, load_wide, mask_of, store
+from batchmix_kernels.compiler.simd import LANES, WIDE, load, load_wide, store
 from batchmix_kernels.compiler.sorting import sort
 
 
@@ -31,14 +31,15 @@ def test_sorting_every_length(random, distinct):
 
 
 @kernel
-def _store_by_every_mask(values: FloatsOut, stored: MatrixOut) -> None:
+def _store_by_every_mask(values: FloatsOut, masks: Matrix, stored: MatrixOut) -> None:
     for bits in range(len(stored)):
-        store_chosen(stored, bits * LANES, load(values, 0), mask_of(bits))
+        store_chosen(stored, bits * LANES, load(values, 0), load(masks, bits * LANES) > 0.0)
 
 
 def test_chosen_lanes_are_stored_and_nothing_else():
     values = np.arange(1.0, LANES + 1)
-    _store_by_every_mask(values, stored := np.zeros((2**LANES, LANES)))
+    masks = (np.arange(2**LANES)[:, None] >> np.arange(LANES) & 1).astype(float)
+    _store_by_every_mask(values, masks, stored := np.zeros((2**LANES, LANES)))
     for bits, row in enumerate(stored):
         chosen = [value for k, value in enumerate(values) if bits >> k & 1]
         assert row.tolist() == chosen + [0] * (LANES - len(chosen))

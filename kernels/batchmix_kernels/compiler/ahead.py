@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import functools
-import gc
 import importlib
 import os
 import pkgutil
@@ -68,6 +67,5 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    gc.disable()
     for one in kernels_in(sys.argv[1:]):
         one.compiled()

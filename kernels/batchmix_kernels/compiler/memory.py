@@ -136,8 +136,7 @@ def _viewed_as(element: Any) -> Any:
 
 
 # The same memory, holding another type.
-as_integers, as_ids, as_shorts = map(_viewed_as, (types.int64, types.int32, types.int16))
-as_singles = _viewed_as(types.float32)
+as_integers, as_shorts, as_singles = map(_viewed_as, (types.int64, types.int16, types.float32))
 
 
 @inlined

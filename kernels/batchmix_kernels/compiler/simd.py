@@ -241,17 +241,6 @@ def lane_bits(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def mask_of(_: Any, bits: Any) -> Any:
-    """Eight lanes, from the lowest bits of an integer."""
-    mask = MaskType(LANES)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), mask.llvm)
-
-    return mask(types.int64), emit
-
-
-@intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.extract_element(*values)
