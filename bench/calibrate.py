@@ -10,7 +10,7 @@ from batchmix_kernels.compiler.jit import Matrix
 from batchmix_kernels.grouping.ragged import Ragged
 from batchmix_kernels.inference import significance
 from batchmix_kernels.inference.one_normal import standardise
-from batchmix_kernels.likelihood.method import estimate
+from batchmix_kernels.likelihood.pair.method import estimate
 from batchmix_kernels.model.method import Model
 from batchmix_kernels.moment_fit.method import jarque_bera
 from batchmix_kernels.summary import digest

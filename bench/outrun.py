@@ -1,4 +1,4 @@
-"""How many times faster than release 0.1.0 this checkout is, each with its own default."""
+"""How many times faster than an earlier commit this checkout is, each with its own default."""
 
 import itertools
 import statistics
@@ -15,7 +15,7 @@ import batchmix as bm
 from .families import varied
 from .harness import Bench, report
 from .populations import DIRT, PAIRS, two
-from .release import both_versions
+from .release import RELEASE, both_versions
 from .shapes import awkward_datasets
 from .tables import CASES, ROWS
 
@@ -23,11 +23,18 @@ Work = Callable[[], object]
 # Called in each version's process, to make the input and return the call that is timed.
 Case = Callable[..., Work]
 _TURNS = 7
+_OPTIONS: list[dict[str, Any]] = [
+    {"method": "likelihood"},
+    {"std_errors": True},
+    {"limits": (-1, 4)},
+    {"components": 3},
+    {"components": range(1, 5)},
+]
 
 
-def _array(n: int, **options: Any) -> Work:
+def _array(n: int, rows: int = 10_000_000, **options: Any) -> Work:
     random = np.random.default_rng(n)
-    x = varied(random, min(10_000_000 // n, 100_000)).sample(random, n)
+    x = varied(random, min(rows // n, 100_000)).sample(random, n)
     return partial(bm.fit_array, x, threads=1, **options)
 
 
@@ -51,15 +58,30 @@ def _parquet(folder: str, by: Sequence[str] = ("k",), **options: Any) -> Work:
     return partial(bm.fit, folder, "v", by, **options)
 
 
+def _of_shape(shape: str, n: int) -> Work:
+    random, size = np.random.default_rng(n), (min(4_000_000 // n, 40_000), n)
+    shift = random.random(size) < 0.4
+    draws = {
+        "one normal": lambda: random.normal(10, 2, size),
+        "two normals": lambda: random.normal(10 + 5 * shift),
+        "one lognormal": lambda: random.lognormal(size=size),
+        "two lognormals": lambda: random.lognormal(3 * shift, 0.5),
+    }
+    return partial(bm.fit_array, draws[shape](), threads=1)
+
+
 def _main_cases(bench: Bench) -> Iterator[tuple[str, Case]]:
     from .eigen import polynomials  # The release's process could not import this.
 
+    for n in 12, 25, 200, 5000:
+        yield f"Default, varied groups of {n:,}", partial(_array, n)
+    shapes = "one normal", "two normals", "one lognormal", "two lognormals"
+    for shape, n in itertools.product(shapes, (25, 200, 5000)):
+        yield f"Default, {shape}, n = {n:,}", partial(_of_shape, shape, n)
+    for options in _OPTIONS:
+        yield f"Groups of 200, {options}", partial(_array, 200, 2_000_000, **options)
     for coefficients in polynomials(50_000):
         yield f"Eigenvalues, degree {coefficients.shape[1] - 1}", partial(_roots, coefficients)
-    for n in 25, 200:
-        yield f"Likelihood, groups of {n}", partial(_array, n, method="likelihood")
-    for n in 200, 600, 6000, 200_000:
-        yield f"Default, groups of {n:,}", partial(_array, n)
     for name, case in CASES.items():
         yield f"Default, parquet, {name}", partial(_parquet, bench.dataset(ROWS, *case))
 
@@ -119,7 +141,7 @@ def main(bench: Bench) -> None:
     with both_versions(bench) as versions:
         times = ((name, _best_times(versions, case)) for name, case in _main_cases(bench))
         rows = ((name, old, new, old / new) for name, (old, new) in times)
-        report("Beside release 0.1.0", ("Work", "0.1.0 s", "Now s", "Times faster"), rows)
+        report(f"Beside {RELEASE}", ("Work", "Then s", "Now s", "Times faster"), rows)
         report(
             "Default, 42 skewed or dirty families, n = 200",
             ("Family", "Times faster"),

@@ -1,4 +1,4 @@
-"""This checkout beside release 0.1.0, on the results for every public table.
+"""This checkout beside an earlier commit, on the results for every public table.
 
 Each runs in a process of its own, and they take turns. It needs a clone with the project's history.
 """
@@ -20,7 +20,7 @@ import batchmix as bm
 
 from .harness import Bench, prefer_packages_in, report
 
-RELEASE = "6c78bd3"
+RELEASE = "a7ac363"
 _ROOT = Path(__file__).parents[1]
 # The value, key and weight of each public table.
 TABLES: dict[str, tuple[Any, Any, Any]] = {
@@ -97,4 +97,6 @@ def main(bench: Bench) -> None:
             _differences(name, *(one.submit(_fits, bench.data / name).result() for one in versions))
             for name in TABLES
         )
-        report("Results beside 0.1.0", ("Table", "Fits", "Differ past 1e-9", "In status"), rows)
+        report(
+            f"Results beside {RELEASE}", ("Table", "Fits", "Differ past 1e-9", "In status"), rows
+        )

@@ -1,6 +1,7 @@
 """The default verdict and cut, beside two peers, on simulated families and on public data."""
 
 import functools
+import itertools
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -16,14 +17,24 @@ from threadpoolctl import threadpool_limits
 import batchmix as bm
 
 from . import populations as p
+from . import worlds
+from .cases import PLAIN
 from .families import Array, varied
 from .harness import Bench, race, report
+from .worlds import all_cuts, fit_all
 
 SIZES = {50: 1000, 200: 1000, 1000: 500, 10_000: 200, 100_000: 50}
-# The rule was tuned on every second family of one population, and on other seeds.
-TUNED, HELD_OUT = list(p.ONE)[::2], list(p.ONE)[1::2]
+_WORLDS, _PEER_WORLDS = 12_000, 600
 # The peers are slow, so they see at most so many groups of a kind, and so many rows in all.
 _PEER_GROUPS, _PEER_ROWS = 40, 200_000
+_LEVELS, _LABELS = (0.01, 0.001, 0.0001), ["is_positive", "carries_tag"]
+_LABELLED = [
+    ("Hashtags, lung", "hashtags", "BAL", "log1p"),
+    ("Hashtags, cell lines", "hashtags", "CL", "log1p"),
+    ("`antibody_counts`", "antibody_counts", "", "log1p"),
+    ("`tuberculosis_mics`", "tuberculosis_mics", "", "log"),
+    ("`flow`", "flow", "", None),
+]
 _NAMES = "batchmix", "scikit-learn by BIC", "Dip test and Otsu"
 _FORWARD: dict[Any, Any] = {None: np.asarray, "log": np.log, "log1p": np.log1p, "asinh": np.arcsinh}
 _INVERSE: dict[Any, Any] = {None: np.asarray, "log": np.exp, "log1p": np.expm1, "asinh": np.sinh}
@@ -31,11 +42,6 @@ _INVERSE: dict[Any, Any] = {None: np.asarray, "log": np.exp, "log1p": np.expm1, 
 
 def seeded(*names: object) -> np.random.Generator:
     return np.random.default_rng([2027, zlib.crc32(repr(names).encode())])
-
-
-def fit_all(groups: Sequence[Array], **options: Any) -> pd.DataFrame:
-    offsets = np.cumsum([0, *map(len, groups)])
-    return bm.fit_array(np.concatenate(groups), offsets=offsets, **options).to_pandas()
 
 
 def _by_bic(x: Array, most: int = 2) -> GaussianMixture:
@@ -70,31 +76,85 @@ def _per_cent(is_right: Callable[[int, float], bool], cuts: list[Array]) -> list
     return [100 * float(np.mean([is_right(*pair) for pair in enumerate(one)])) for one in cuts]
 
 
+def _cuts_by_bic(x: Array) -> tuple[float, list[float]]:
+    model, grid = _by_bic(x, 4), np.quantile(x, np.linspace(0, 1, 2000))
+    changes = np.flatnonzero(np.diff(model.predict(grid[:, None])))
+    means = np.sort(model.means_[:, 0])
+    cuts = [cut for cut in (grid[changes] + grid[changes + 1]) / 2 if means[0] < cut < means[-1]]
+    return _cut_by_bic(x), cuts
+
+
+def _cuts_by_dip(x: Array) -> tuple[float, list[float]]:
+    """Repeated on each side."""
+    if len(x) < 8 or np.ptp(x) == 0 or np.isnan(cut := _cut_by_dip(x)):
+        return np.nan, []
+    return cut, [*_cuts_by_dip(x[x <= cut])[1], cut, *_cuts_by_dip(x[x > cut])[1]]
+
+
+def _random_groups() -> Iterator[tuple[object, ...]]:
+    drawn = [worlds.draw(seeded("worlds", k)) for k in range(_WORLDS)]
+    ours, some = worlds.scores(drawn, all_cuts([w.x for w in drawn])), drawn[:_PEER_WORLDS]
+    peers = [
+        worlds.scores(some, [peer(w.x) for w in some]) for peer in (_cuts_by_bic, _cuts_by_dip)
+    ]
+    for name, column in ours.items():
+        worst = column.idxmax() if name.startswith(("One", "Too")) else column.idxmin()
+        yield (
+            name,
+            column["all"],
+            f"{column[worst]:.1f} ({worst})",
+            *(one[name]["all"] for one in peers),
+        )
+
+
+def _plain_cases() -> Iterator[tuple[object, ...]]:
+    for name, case in PLAIN.items():
+        right = [
+            case.is_right(*one)
+            for one in all_cuts([case.draw(seeded(name, k)) for k in range(200)])
+        ]
+        yield name, sum(right[:20]), 100 * float(np.mean(right))
+
+
+def _ranges() -> Iterator[tuple[object, ...]]:
+    """The true best cut is the one that errs least in a large sample."""
+    for pair, n in itertools.product(
+        ("normals", "unequal normals", "lognormals", "gammas"), (300, 3000)
+    ):
+        groups, best = [], []
+        for k in range(300):
+            x, high = p.two(random := seeded("range", pair, n, k), 300_000, pair, "clean")
+            order = np.argsort(x)
+            best.append(x[order][np.argmin(np.cumsum(2 * high[order] - 1))])
+            groups.append(random.choice(x, n, replace=False))
+        fits = fit_all(groups)[["threshold_min", "threshold_max"]].to_numpy()
+        inside = [
+            np.mean((low <= x) & (x <= high)) for x, (low, high) in zip(groups, fits, strict=True)
+        ]
+        covered = (fits[:, 0] <= best) & (best <= fits[:, 1])
+        yield pair, n, 100 * float(covered.mean()), 100 * float(np.median(inside))
+
+
 def _one_population() -> Iterator[tuple[object, ...]]:
-    for label, names in ("tuned on", TUNED), ("held out", HELD_OUT):
-        alarms, small_p = np.empty((len(names), len(SIZES), 3)), []
-        for (i, name), (j, (n, count)) in (
-            (a, b) for a in enumerate(names) for b in enumerate(SIZES.items())
-        ):
-            groups = [p.ONE[name](seeded(name, n, k), n) for k in range(count)]
-            alarms[i, j] = _per_cent(lambda _, cut: cut == cut, _cuts(groups))
-            p_split = fit_all(groups)["p_split"]
-            small_p.append([100 * np.mean(p_split < level) for level in (0.01, 0.001)])
-        by_family, worst = (
-            alarms.mean(axis=1),
-            np.unravel_index(alarms[..., 0].argmax(), alarms.shape[:2]),
-        )
-        yield f"{len(names)} families {label}: average", *by_family.mean(axis=0).tolist()
-        yield (
-            f"Worst family (ours: {names[by_family[:, 0].argmax()]})",
-            *by_family.max(axis=0).tolist(),
-        )
-        yield (
-            f"Worst family and size (ours: {names[worst[0]]}, n = {list(SIZES)[worst[1]]:,})",
-            *alarms.max(axis=(0, 1)).tolist(),
-        )
-        for level, share in zip((0.01, 0.001), np.mean(small_p, axis=0).tolist(), strict=True):
-            yield f"`p_split` below {level}", share, "-", "-"
+    names, small_p = list(p.ONE), []
+    alarms = np.empty((len(names), len(SIZES), 3))
+    for (i, name), (j, (n, count)) in itertools.product(enumerate(names), enumerate(SIZES.items())):
+        groups = [p.ONE[name](seeded(name, n, k), n) for k in range(count)]
+        alarms[i, j] = _per_cent(lambda _, cut: cut == cut, _cuts(groups))
+        p_split = fit_all(groups)["p_split"]
+        small_p.append([100 * np.mean(p_split < level) for level in _LEVELS])
+    by_family, worst = (
+        alarms.mean(axis=1),
+        np.unravel_index(alarms[..., 0].argmax(), alarms.shape[:2]),
+    )
+    yield f"{len(names)} families: average", *by_family.mean(axis=0).tolist()
+    yield f"Worst family (ours: {names[by_family[:, 0].argmax()]})", *by_family.max(axis=0).tolist()
+    yield (
+        f"Worst family and size (ours: {names[worst[0]]}, n = {list(SIZES)[worst[1]]:,})",
+        *alarms.max(axis=(0, 1)).tolist(),
+    )
+    for level, share in zip(_LEVELS, np.mean(small_p, axis=0).tolist(), strict=True):
+        yield f"`p_split` below {level}", share, "-", "-"
 
 
 def _two_populations() -> Iterator[tuple[object, ...]]:
@@ -130,24 +190,40 @@ def _right(
     return name, len(groups), *(sum(map(p.is_in, one, ranges)) for one in cuts)
 
 
-def _cases() -> Iterator[tuple[object, ...]]:
+def _hard_cases() -> Iterator[tuple[object, ...]]:
     for name, (draw, transform, ranges) in p.CASES.items():
         yield _right(name, [draw(seeded(name, k)) for k in range(20)], transform, [ranges] * 20)
 
 
-def _rows_by_group(path: Path) -> dict[str, pd.DataFrame]:
-    """From a histogram, whose first column is the group."""
+def _histograms(path: Path) -> dict[str, pd.DataFrame]:
+    """The columns are the group, the value, its rows and any label, which comes back last."""
     table = pd.read_parquet(path)
-    table = table.loc[table.index.repeat(table.pop("rows"))]
+    table = table[
+        [*table.columns.drop(list(_LABELS), errors="ignore"), *table.columns.intersection(_LABELS)]
+    ]
     return dict(list(table.groupby(table.columns[0], observed=True)))
+
+
+def _cuts_of_histograms(groups: list[pd.DataFrame], transform: Any) -> list[Array]:
+    """The peers cannot take counts, so they get evenly spaced rows, up to a limit."""
+    ours, rows = [], []
+    for one in (one.sort_values(one.columns[1]) for one in groups):
+        x, counts = one.iloc[:, 1].to_numpy(float), one["rows"].to_numpy(float)
+        ours.append(bm.fit_array(x, weight=counts, transform=transform)["threshold"][0].as_py())
+        taken = min(int(counts.sum()), _PEER_ROWS)
+        rows.append(
+            x[np.cumsum(counts).searchsorted((np.arange(taken) + 0.5) * counts.sum() / taken)]
+        )
+    return [np.array(ours, float), *_cuts(rows, transform, every=True)[1:]]
 
 
 def _public(folder: Path) -> Iterator[tuple[object, ...]]:
     for file, expected in pd.read_csv(folder / "expected_cuts.csv").groupby("file"):
-        rows, by_group = _rows_by_group(folder / f"{file}.parquet"), expected.groupby("group")
-        groups = [rows[name].iloc[:, -1].to_numpy(float) for name, _ in by_group]
+        groups, by_group = _histograms(folder / f"{file}.parquet"), expected.groupby("group")
         ranges = [one[["cut_from", "cut_to"]].dropna().to_numpy().tolist() for _, one in by_group]
-        yield _right(f"`{file}`", groups, next(iter(expected["transform"].dropna()), None), ranges)
+        transform = next(iter(expected["transform"].dropna()), None)
+        cuts = _cuts_of_histograms([groups[name] for name, _ in by_group], transform)
+        yield f"`{file}`", len(ranges), *(sum(map(p.is_in, one, ranges)) for one in cuts)
 
     guides = pd.read_parquet(folder / "crispr_guides.parquet").groupby("guide", observed=True)
     counts = [np.r_[np.zeros(21_977 - len(one)), one] for _, one in guides["count"]]
@@ -157,21 +233,22 @@ def _public(folder: Path) -> Iterator[tuple[object, ...]]:
         )
     yield _right("Their stray counts alone", [x[x <= 5] for x in counts], None, [[]] * len(counts))
 
-    tags = _rows_by_group(folder / "hashtags.parquet")
-    for label, start in ("lung", "BAL"), ("cell lines", "CL"):
-        chosen = [rows for name, rows in tags.items() if name.startswith(start)]
-        cuts = _cuts([rows["count"].to_numpy(float) for rows in chosen], "log1p", every=True)
-        yield (
-            f"Hashtags, {label}: mean F",
-            len(chosen),
-            *(float(np.mean([*map(_f_score, chosen, one)])) for one in cuts),
+    for label, file, start, transform in _LABELLED:
+        chosen = [
+            one
+            for name, one in _histograms(folder / f"{file}.parquet").items()
+            if name.startswith(start)
+        ]
+        scores = (
+            np.mean([*map(_f_score, chosen, one)]) for one in _cuts_of_histograms(chosen, transform)
         )
+        yield f"{label}: mean F", len(chosen), *map(float, scores)
 
 
-def _f_score(rows: pd.DataFrame, cut: float) -> float:
-    known = rows.dropna()
-    true, called = known["carries_tag"].astype(bool), known["count"] > cut
-    return float(2 * (true & called).sum() / (true.sum() + called.sum()))
+def _f_score(histogram: pd.DataFrame, cut: float) -> float:
+    known = histogram.dropna()
+    true, called, rows = known.iloc[:, -1].astype(bool), known.iloc[:, 1] > cut, known["rows"]
+    return float(2 * rows[true & called].sum() / (rows[true].sum() + rows[called].sum()))
 
 
 def _proteins(folder: Path) -> list[tuple[object, ...]]:
@@ -211,9 +288,14 @@ def _times() -> Iterator[tuple[object, ...]]:
 
 def main(bench: Bench) -> None:
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        columns: tuple[str, ...] = "Outcome", "batchmix", "In its worst kind", *_NAMES[1:]
+        report("Random groups: per cent", columns, _random_groups())
+        report("Plain cases: right", ("Case", "Of 20 seeds", "Per cent of 200"), _plain_cases())
+        columns = "Pair", "n", "Holds the best cut, %", "Median rows inside, %"
+        report("The range of good cuts", columns, _ranges())
         report("One population: per cent given a cut", ("Groups", *_NAMES), _one_population())
         report("Two or more populations: per cent", ("Groups", *_NAMES), _two_populations())
-        report("Hard cases: right verdict and cut", ("Case", "Seeds", *_NAMES), _cases())
+        report("Hard cases: right verdict and cut", ("Case", "Seeds", *_NAMES), _hard_cases())
         if bench.data:
             report("Public data: right", ("Data", "Groups", *_NAMES), _public(bench.data))
             report("CITE-seq", ("Protein", "Populations", "Threshold"), _proteins(bench.data))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,13 +11,9 @@ from scipy import stats
 import batchmix as bm
 from bench import populations as p
 from bench.families import varied
+from bench.worlds import fit_all
 
 from .support import assert_same, fit_one, mixture, parameters
-
-
-def fit_all(groups, **options):
-    offsets = np.cumsum([0, *map(len, groups)])
-    return bm.fit_array(np.concatenate(groups), offsets=offsets, **options).to_pandas()
 
 
 @pytest.mark.parametrize("name", p.CASES)
@@ -58,7 +55,7 @@ def test_where_two_normals_describe_it_the_fit_is_the_likelihoods(random, n, equ
     options = {"std_errors": True, "equal_variance": equal_variance}
     expected = bm.fit_array(x, method="likelihood", **options)
     found = bm.fit_array(x, **options)
-    is_cut = found["threshold"].is_valid()
+    is_cut = pc.and_(found["threshold"].is_valid(), found["log_likelihood"].is_valid())
     assert np.mean(is_cut) > 0.95
     assert_same(found.select(expected.column_names).filter(is_cut), expected.filter(is_cut), 0)
 
@@ -130,6 +127,12 @@ def test_the_columns_agree_with_each_other(groups):
         .between(0, 1)
         .all()
     )
+    assert (has_cut == (fits["p_split"] < 0.01)).all()
+    assert (has_cut == fits["basis"].isin(["valley", "normals", "single_value"])).all()
+    assert ((always["basis"] == "forced") == (is_fitted & ~has_cut)).all()
+    for one in fits[has_cut], always[is_fitted]:
+        assert one["threshold"].between(one["threshold_min"], one["threshold_max"]).all()
+    assert fits.loc[~has_cut, ["threshold_min", "threshold_max"]].isna().all(axis=None)
     assert (always["status"] == fits["status"]).all()
     assert (always["threshold"].notna() == is_fitted).all()
     assert (always["threshold"] == fits["threshold"])[has_cut].all()

@@ -10,8 +10,8 @@ from batchmix_kernels.compiler.memory import as_singles, at, stack
 from batchmix_kernels.compiler.simd import LANES, WIDE, lane, load, singles, store
 from batchmix_kernels.compiler.simd import splat_wide as splat
 from batchmix_kernels.likelihood import newton, score
-from batchmix_kernels.likelihood.newton import GRADIENT, SYSTEM_SIZE
-from batchmix_kernels.likelihood.score import LOG_DENSITY, NORMALS_SIZE, SUMS_SIZE
+from batchmix_kernels.likelihood.pair.newton import GRADIENT, SYSTEM_SIZE
+from batchmix_kernels.likelihood.pair.score import LOG_DENSITY, NORMALS_SIZE, SUMS_SIZE
 from batchmix_kernels.model.mixture import UNKNOWNS, Mixture
 
 from .support import mixture

@@ -3,24 +3,25 @@
 import numpy as np
 
 from .compiler.jit import Floats, MatrixOut
-from .components.method import by_component, fit_components
-from .general_fit.censoring import ABOVE, BELOW, censor, no_piles
-from .general_fit.pair import fit_pair
 from .grouping.ragged import Ragged
 from .inference.one_normal import standardise
-from .likelihood.method import LIKELIHOOD
+from .likelihood.censored_pair import fit_pair
+from .likelihood.censoring import ABOVE, BELOW, censored, clamped, piles_in
+from .likelihood.components import by_component, fit_components
+from .likelihood.pair.method import LIKELIHOOD
 from .model import columns as c
-from .model.method import Model, Solved
+from .model.method import AUTO, Model, Solved
 from .moment_fit.method import MOMENTS
-from .populations.method import ROBUST, reported
 from .summary.transforms import Scale
+from .verdict.components import deepest_valleys, one_for_each_population
+from .verdict.method import ROBUST
 
 METHODS = {"robust": ROBUST, "likelihood": LIKELIHOOD, "moments": MOMENTS}
 
 
 def solve(digests: Ragged, model: Model, centres: Floats | None = None) -> Solved:
     """`centres` says what was subtracted from each group's values before they were digested."""
-    model = model._replace(recentred=centres is not None)
+    model = model._replace(centres=centres)
     is_general = model.components or model.limits
     solved = (
         _solve_in_general(digests, model)
@@ -43,17 +44,17 @@ def untransform_cuts(fits: MatrixOut, model: Model) -> None:
 
 def _solve_in_general(digests: Ragged, model: Model) -> Solved:
     """With `components` or `limits`. There is no second read for these."""
-    whole = standardise(digests, model.min_count)[0]
-    piles = censor(digests, model.limits) if model.limits else no_piles(whole.shape[1])
-    if model.components:
-        normals, fits = fit_components(digests, piles, model)
+    digests = clamped(digests, model.limits)
+    whole, all_piles = standardise(digests, model.min_count)[0], piles_in(digests, model.limits)
+    if model.components == AUTO:
+        digests, piles, normals, fits = one_for_each_population(digests, model)
+    elif model.components:
+        valleys = deepest_valleys(digests, model)
+        digests, piles = censored(digests, model.limits)
+        normals, fits = fit_components(digests, piles, valleys, model)
     else:
-        fits = (
-            reported(digests, model, piles).solved.fits
-            if model.method == "robust"
-            else fit_pair(digests, piles, model).fits
-        )
+        fits = (ROBUST.fit if model.method == "robust" else fit_pair)(digests, model).fits
     fits[[c.TOTAL_WEIGHT, c.MEAN, c.STD]] = whole[[c.TOTAL_WEIGHT, c.MEAN, c.STD]]
-    fits[c.N_BELOW], fits[c.N_ABOVE] = piles[:, BELOW], piles[:, ABOVE]
+    fits[c.N_BELOW], fits[c.N_ABOVE] = all_piles[:, BELOW], all_piles[:, ABOVE]
     fits = by_component(digests, piles, normals, fits, model) if model.components else fits
     return Solved(fits, np.full(fits.shape[1], np.nan))

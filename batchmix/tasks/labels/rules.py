@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from batchmix_kernels.compiler.jit import Bytes, Floats, Ids, Matrix
-from batchmix_kernels.components import labels as component_labels
-from batchmix_kernels.inference import posterior
+from batchmix_kernels.inference import component_labels, posterior
 from batchmix_kernels.summary.transforms import TRANSFORMS, Scale
 
 from ...columnar.arrow import floats_of, from_numpy

@@ -8,11 +8,10 @@ import numpy as np
 
 from batchmix_kernels.compiler.jit import Floats
 from batchmix_kernels.grouping.ragged import NO_FLOATS, Ragged, empty_lists
+from batchmix_kernels.likelihood.censoring import clamped
 from batchmix_kernels.model.method import Model
-from batchmix_kernels.populations import verdict
-from batchmix_kernels.populations.method import judged
-from batchmix_kernels.populations.set_aside import set_aside
 from batchmix_kernels.summary.digest import cells_of_first, condense
+from batchmix_kernels.verdict.method import reach_verdict
 
 from ...spec.options import Options
 
@@ -34,6 +33,15 @@ class Histogram(NamedTuple):
         return rows * (self.width / np.diff(self.edges))
 
 
+class Seen(NamedTuple):
+    """A group's verdict, reached again from its rows."""
+
+    cuts: Floats
+    values: Floats
+    kept: Floats  # For each value, the rows that belong to a population.
+    aside: Floats
+
+
 class Rows:
     """A fine sketch of a group, made as its rows stream past."""
 
@@ -46,18 +54,25 @@ class Rows:
             Ragged(np.array([0, len(values)]), values), weights, self._digest, _CELLS
         )
 
-    def _copy(self, cells: int) -> Ragged:
-        return condense(empty_lists(1), NO_FLOATS, self._digest, cells)
-
-    def cuts(self, model: Model) -> Floats:
-        found = judged(self._copy(Options().cell_limit), model).verdicts[0]
-        return found[verdict.CUTS : verdict.CUTS + int(found[verdict.COUNT])]
-
-    def histogram(self, landmarks: Sequence[float], set_aside_rows: float) -> Histogram:
-        """Over nearly all the rows that belong to a population, and the landmarks."""
+    def limits(self, below: float, above: float) -> tuple[float, float] | None:
+        """Those that leave so many rows at or beyond each."""
         values, rows, _ = cells_of_first(self._digest)
-        set_aside(tame := self._copy(_CELLS), 0.0)
-        kept_values, kept_rows, _ = cells_of_first(tame)
+        if not (below or above) or below + above >= rows.sum():
+            return None
+        low = values[np.searchsorted(np.cumsum(rows), below * (1 - 1e-9))]
+        high = values[::-1][np.searchsorted(np.cumsum(rows[::-1]), above * (1 - 1e-9))]
+        return low if below else -np.inf, high if above else np.inf
+
+    def verdict(self, model: Model) -> Seen:
+        digest = condense(empty_lists(1), NO_FLOATS, self._digest, Options().cell_limit)
+        digest, (verdicts, cuts, members), _ = reach_verdict(clamped(digest, model.limits), model)
+        values, rows, _ = cells_of_first(digest)
+        kept = members[: len(rows)] if verdicts["set_aside"][0] else rows
+        return Seen(cuts["place"][0, : verdicts["cuts"][0]], values, kept, rows - kept)
+
+    def histogram(self, landmarks: Sequence[float], seen: Seen, marks_aside: bool) -> Histogram:
+        """Over nearly all the rows that belong to a population, and the landmarks."""
+        (values, rows, _), kept_values, kept_rows = cells_of_first(self._digest), *seen[1:3]
         ends = list(landmarks)
         if len(kept_values):
             shares = np.cumsum(kept_rows) / kept_rows.sum()
@@ -72,10 +87,10 @@ class Rows:
         margin = max(0.04 * (high - low), 1e-9 * abs(low)) if high > low else max(1, abs(low) / 10)
         edges = _edges(values, rows.sum(), low - margin, high + margin)
         every = np.histogram(values, edges, weights=rows)[0]
-        kept = np.histogram(kept_values, edges, weights=kept_rows)[0]
-        # A point mass with more rows than the fit set aside came back as a population.
-        kept = np.where(every - kept > set_aside_rows + 0.5, every, kept)
-        return Histogram(edges, kept, every - kept, float(rows.sum() - every.sum()))
+        aside = np.minimum(
+            np.histogram(seen.values, edges, weights=seen.aside * marks_aside)[0], every
+        )
+        return Histogram(edges, every - aside, aside, float(rows.sum() - every.sum()))
 
 
 def _edges(values: Floats, rows: float, low: float, high: float) -> Floats:

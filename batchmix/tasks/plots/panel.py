@@ -12,7 +12,7 @@ from matplotlib.textpath import text_to_path
 from batchmix_kernels.model.method import Model
 from batchmix_kernels.summary.transforms import Scale
 
-from .histogram import Histogram, Rows
+from .histogram import Histogram, Rows, Seen
 
 WIDTH_INCHES = 3.1
 _TITLE_FONT, _TITLE_POINTS = FontProperties(size=8.5), 72 * (WIDTH_INCHES - 0.6)
@@ -55,12 +55,16 @@ class Panel:
         cuts = [cut for cut in self.cuts if math.isfinite(cut)]
         shown = self.components.values() if cuts and self.fit["status"] != "outliers" else ()
         flanks = [mean + side * std for _, mean, std in shown for side in (-1, 1)]
-        histogram = self.rows.histogram(cuts + flanks, self.fit.get("n_set_aside") or 0)
+        seen = self._seen()
+        others = self._other_cuts(cuts, seen)
+        histogram = self.rows.histogram(
+            cuts + others + flanks, seen, bool(self.fit.get("n_set_aside"))
+        )
         self._draw_bars(axes, histogram, cuts)
         self._draw_components(axes, histogram, faint=not (cuts or self.parts))
         for cut in cuts:
             axes.axvline(cut, color=_INK, linestyle="--", linewidth=1, label="threshold")
-        for cut in self._other_cuts(cuts):
+        for cut in others:
             axes.axvline(cut, color=_INK, linestyle=":", linewidth=1, label="other cut")
         lines = map(
             _shortened, filter(None, (self.title, self._verdict(), self._left_out(histogram)))
@@ -107,13 +111,25 @@ class Panel:
         if curves:
             axes.plot(x, sum(curves), color=_INK, linewidth=0.7, label="sum")
 
-    def _other_cuts(self, cuts: list[float]) -> list[float]:
-        """A fit keeps only its main cut, so the others are found again in the rows."""
-        if self.fit["status"] != "several" or self.parts or not cuts:
+    def _seen(self) -> Seen:
+        """A fit keeps only its main cut, so the rest of its verdict is reached again from the rows.
+
+        The fit tells its transform and limits. Whether it had equal variances is found by trial.
+        """
+        limits = self.rows.limits(self.fit.get("n_below") or 0, self.fit.get("n_above") or 0)
+        model = Model(
+            "robust", limits=limits, transform=self.scale.transform, cofactor=self.scale.cofactor
+        )
+        seen = self.rows.verdict(model)
+        if self.fit["status"] == "several" and len(seen.cuts) + 1 != self.fit.get("populations"):
+            return self.rows.verdict(model._replace(equal_variance=True))
+        return seen
+
+    def _other_cuts(self, cuts: list[float], seen: Seen) -> list[float]:
+        """None, unless these rows show the fit's populations."""
+        if self.parts or not cuts or len(seen.cuts) + 1 != self.fit.get("populations"):
             return []
-        found = self.rows.cuts(Model("robust", transform=self.scale.transform)).tolist()
-        found.sort(key=lambda cut: abs(cut - cuts[0]))
-        return found[-(self.fit.get("populations", 3) - 2) :] if len(found) > 1 else []
+        return sorted(seen.cuts.tolist(), key=lambda cut: abs(cut - cuts[0]))[1:]
 
     def _verdict(self) -> str:
         count = self.fit.get("populations") or len(self.parts)

@@ -42,6 +42,12 @@ IdsOut = Annotated[NDArray[np.int32], _array(numba.int32, writable=True)]
 Bytes = Annotated[NDArray[np.uint8], _array(numba.uint8)]
 BytesOut = Annotated[NDArray[np.uint8], _array(numba.uint8, writable=True)]
 
+
+def records_of(fields: np.dtype[Any], dimensions: int = 1) -> Any:
+    """To annotate a structured array, whose items a kernel reads and writes by name."""
+    return _array(numba.from_dtype(fields), dimensions, writable=True)
+
+
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 # Full fastmath would delete the checks for NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}

@@ -1,1 +1,1 @@
-"""Maximum likelihood on the sketch: starts, a coarse search, and Newton's method."""
+"""Maximum likelihood on the sketch, with or without censoring."""

@@ -30,18 +30,34 @@ def beside_the_rest(cells: Cells, size: int, index: int) -> Mixture:
 
 
 @helper
-def is_tie(cells: Cells, size: int, index: int, recentred: bool) -> bool:
-    """Whether a cell is one value that is far commoner than its neighbours.
+def usual_rows(cells: Cells, size: int, index: int) -> float:
+    """The rows that a cell would have if it were like its neighbours. This finds every tie.
 
-    A tie can share its cell with a few other rows. If it still does in a sketch that is centred on
-    it, and has no more spread than they can give it, it is no narrow normal.
+    A neighbour counts for less across a gap. A tie can share its cell with a few other rows, but a
+    cell with more spread than they can give it is no tie, and all of its rows are usual.
     """
-    before = cells.counts[index - 1] if index > 0 else 0.0
-    usual = max(before, cells.counts[index + 1] if index < size - 1 else 0.0)
-    if cells.counts[index] < max(_TIMES_ITS_NEIGHBOURS * usual, MIN_ROWS * (1 - 1e-12)):
-        return False
-    width = min(gap_after(cells, size, index - 1), gap_after(cells, size, index))
-    return cells.squares[index] == 0 or (recentred and cells.squares[index] < usual * width * width)
+    before = gap_after(cells, size, index - 1) if index > 0 else np.inf
+    after = gap_after(cells, size, index) if index < size - 1 else np.inf
+    step, usual = min(before, after), 0.0
+    if index > 0:
+        usual = cells.counts[index - 1] * min(1.0, WIDER_THAN_A_STEP * step / before)
+    if index < size - 1:
+        usual = max(usual, cells.counts[index + 1] * min(1.0, WIDER_THAN_A_STEP * step / after))
+    is_one_value = cells.squares[index] == 0 or cells.squares[index] < usual * step * step
+    return usual if is_one_value else cells.counts[index]
+
+
+@inlined
+def towers(rows: float, usual: float) -> bool:
+    """Whether a tie is a point mass."""
+    return rows >= max(_TIMES_ITS_NEIGHBOURS * usual, MIN_ROWS) * (1 - 1e-12)
+
+
+@helper
+def is_tie(cells: Cells, size: int, index: int, recentred: bool) -> bool:
+    """Whether a cell is a point mass. Until it is recentred, one with a spread may be a normal."""
+    is_known = recentred or cells.squares[index] == 0
+    return is_known and towers(cells.counts[index], usual_rows(cells, size, index))
 
 
 @helper

@@ -75,6 +75,9 @@ STATUSES = (
     SEVERAL,
 ) = range(len(STATUSES))
 
+BASES = ("valley", "normals", "single_value", "forced")
+VALLEY, NORMALS, SINGLE_VALUE, FORCED = range(len(BASES))
+
 SYSTEMS = ("S1", "S2", "symmetric", "equal_variance")
 S1, S2, SYMMETRIC, EQUAL_VARIANCE = range(len(SYSTEMS))
 
@@ -128,6 +131,21 @@ THRESHOLD = _of_pair(
     float,
     "Where the probability of high rises through one half, in the data's own units.",
     units=Units.CUT,
+)
+THRESHOLD_MIN = _result(
+    "threshold_min",
+    float,
+    "The lowest cut that the data supports as well: on a valley's floor, or in a 95% interval.",
+    methods=_ROBUST,
+    units=Units.CUT,
+)
+THRESHOLD_MAX = _result("threshold_max", float, "The highest.", methods=_ROBUST, units=Units.CUT)
+BASIS = _result(
+    "basis",
+    str,
+    "Why there is a threshold: `valley`, `normals`, `single_value` or `forced`.",
+    methods=_ROBUST,
+    labels=BASES,
 )
 UPPER = _result(
     "upper",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..compiler.jit import FloatsOut, MatrixOut
+from ..compiler.jit import Floats, FloatsOut, MatrixOut
 from ..grouping.ragged import Ragged
 
 MAX_COMPONENTS = 8
@@ -22,7 +22,11 @@ class Model(NamedTuple):
     cofactor: float = 1.0
     components: tuple[int, ...] = ()  # The numbers to pick from, or `AUTO`.
     limits: tuple[float, float] | None = None  # On the scale of the fit.
-    recentred: bool = False  # Whether each sketch is centred on a component that was too narrow.
+    centres: Floats | None = None  # Subtracted from each group, to resolve a narrow component.
+
+    @property
+    def recentred(self) -> bool:
+        return self.centres is not None
 
 
 class Solved(NamedTuple):

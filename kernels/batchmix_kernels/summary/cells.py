@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from ..compiler.jit import helper, inlined
 from ..compiler.memory import as_integers, at, copy, float_bits, opaque
+from ..compiler.shuffles import store_chosen
 from ..compiler.simd import (
     LANES,
     WIDE,
     Pointer,
+    count_lanes,
     lane_bits,
     lane_numbers,
     load,
@@ -39,6 +41,11 @@ CELL = len(Cells._fields)
 @inlined
 def cells_at(memory: Pointer, capacity: int) -> Cells:
     return Cells(memory, at(memory, capacity), at(memory, 2 * capacity))
+
+
+@inlined
+def cells_from(cells: Cells, start: int) -> Cells:
+    return Cells(at(cells.means, start), at(cells.counts, start), at(cells.squares, start))
 
 
 @inlined
@@ -74,6 +81,19 @@ def interleave(cells: Cells, size: int, other: Cells, other_size: int, merged: C
     rest, start, left = (cells, i, size - i) if i < size else (other, j, other_size - j)
     copy_cells(rest, start, merged, kept, left)
     return kept + left
+
+
+@helper
+def occupied(cells: Cells, size: int, target: Cells) -> int:
+    """Copy the cells that have rows, perhaps onto themselves, and count them."""
+    kept = 0
+    for i in range(0, size, LANES):
+        stays = (load(cells.counts, i) > 0.0) & (lane_numbers() < size - i)
+        store_chosen(target.means, kept, load(cells.means, i), stays)
+        store_chosen(target.counts, kept, load(cells.counts, i), stays)
+        store_chosen(target.squares, kept, load(cells.squares, i), stays)
+        kept += count_lanes(stays)
+    return kept
 
 
 @helper

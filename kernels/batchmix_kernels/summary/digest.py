@@ -7,9 +7,8 @@ loose values and digests of one group into one digest. It is the only merge in b
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
-from ..compiler.memory import Scratch, at, copy, opaque, stack
-from ..compiler.shuffles import store_chosen
-from ..compiler.simd import LANES, WIDE, Pointer, count_lanes, lane_numbers, load
+from ..compiler.memory import Scratch, at, copy, opaque, prefetch, stack
+from ..compiler.simd import LANES, WIDE, Pointer
 from ..compiler.sorting import sort
 from ..grouping.ragged import NO_FLOATS, Ragged, empty_lists, offsets_of
 from .absorbing import MOST_CELLS_HASHED, absorb, room_for_sums
@@ -17,9 +16,11 @@ from .cells import (
     CELL,
     Cells,
     cells_at,
+    cells_from,
     copy_cells,
     count_sorted,
     interleave,
+    occupied,
     weigh,
 )
 from .grids import EXACT_AT_EACH_END, coarsen
@@ -47,7 +48,7 @@ _SKETCH, _SPARE, _FRESH, _ROWS, _CELL_SETS = range(5)
 NO_SKETCH = 0
 EVERY_VALUE = 2**40
 # The first values of a group are sorted, to find its cells. Later chunks mostly fall into those.
-_FIRST_CHUNK, _CHUNK = 2048, 8192
+_FIRST_CHUNK, _CHUNK = 1024, 8192
 _SCRATCH = Scratch()
 _SUMMED = 256
 _SUMMED_ROOM = _SUMMED + LANES
@@ -133,6 +134,15 @@ def shifted(digests: Ragged, centres: Floats) -> Ragged:
 def sketch_of(digest: Pointer) -> tuple[Cells, int]:
     size = int(digest[SIZE])
     return cells_at(at(digest, HEADER), size), size
+
+
+@inlined
+def prefetch_means(digests: Floats, offsets: Ints, group: int) -> None:
+    """A block of digests outgrows the cache between one kernel and the next."""
+    if group < len(offsets) - 1:
+        start = offsets[group]
+        for i in range(start, start + HEADER + (offsets[group + 1] - start) // CELL, LANES):
+            prefetch(digests, i)
 
 
 @kernel
@@ -271,13 +281,8 @@ def _cells_of(rows: Cells, count: int, weighted: bool, cells: Cells) -> int:
 @helper
 def keep_cells(digest: Pointer, start: int, stop: int) -> None:
     """Reduce a digest, in place, to the cells in a range that are not empty."""
-    cells, kept = sketch_of(digest)[0], 0
-    for i in range(start, stop, LANES):
-        stays = (load(cells.counts, i) > 0.0) & (lane_numbers() < stop - i)
-        store_chosen(cells.means, kept, load(cells.means, i), stays)
-        store_chosen(cells.counts, kept, load(cells.counts, i), stays)
-        store_chosen(cells.squares, kept, load(cells.squares, i), stays)
-        kept += count_lanes(stays)
+    cells = sketch_of(digest)[0]
+    kept = occupied(cells_from(cells, start), stop - start, cells)
     digest[SIZE] = kept
     copy_cells(cells, 0, sketch_of(digest)[0], 0, kept)
     sum_cells(digest)

@@ -15,7 +15,7 @@ from ..grouping.ragged import NO_FLOATS, Ragged, offsets_of, regroup
 from .cells import CELL
 from .digest import EVERY_VALUE, HEADER, condense, max_cells, shifted
 
-_BLOCK_FLOATS, _FLOATS_PER_FIT = 2**18, 96
+_BLOCK_FLOATS, _FLOATS_PER_FIT = 2**17, 96
 
 
 class Rows(NamedTuple):
@@ -69,7 +69,9 @@ def block_bounds(offsets: Ints, limit: int) -> list[tuple[int, int]]:
         return [(0, count)]
     # Values past the size of a digest are read once and not kept, so they count for less.
     lengths = np.diff(offsets)
-    ends = offsets_of((lengths + np.minimum(lengths, largest_digest(limit))) // 2 + _FLOATS_PER_FIT)
+    ends = offsets_of(
+        np.minimum(lengths, lengths // 8 + largest_digest(limit) // 3) + _FLOATS_PER_FIT
+    )
     cuts = np.searchsorted(ends, np.arange(0, ends[-1], _BLOCK_FLOATS))
     return list(itertools.pairwise(sorted({*cuts.tolist(), count})))
 

@@ -9,6 +9,7 @@ from ..compiler.shuffles import running_total, swap_lanes, total
 from ..compiler.simd import (
     LANES,
     WIDE,
+    Pointer,
     count_lanes,
     lane_numbers,
     load,
@@ -18,7 +19,7 @@ from ..compiler.simd import (
     where,
     wide_lane_numbers,
 )
-from .cells import WIDER_THAN_A_STEP, Cells, gap_after
+from .cells import Cells
 
 
 class Part(NamedTuple):
@@ -29,7 +30,6 @@ class Part(NamedTuple):
     std: float
 
 
-PART = len(Part._fields)
 NOTHING = Part(0.0, 0.0, 0.0)
 _REVERSED = WIDE - 1
 
@@ -73,19 +73,22 @@ def cell_past(cells: Cells, first: int, last: int, rows: float) -> int:
     return first
 
 
-@helper
+@inlined
 def first_above(cells: Cells, start: int, stop: int, value: float) -> int:
-    """Or `stop`, if no mean in the range is above the value."""
+    return first_past(cells.means, start, stop, value)
+
+
+@helper
+def first_past(rising: Pointer, start: int, stop: int, value: float) -> int:
+    """Or `stop`, if nothing in the range is above the value."""
     count = stop - start
     while count > WIDE:  # No branch could be predicted.
         half = count >> 1
         start, count = (
-            start + half * opaque(not cells.means[start + half - 1] > value),
+            start + half * opaque(not rising[start + half - 1] > value),
             count - half,
         )
-    return start + count_lanes(
-        ~(load_wide(cells.means, start) > value) & (wide_lane_numbers() < count)
-    )
+    return start + count_lanes(~(load_wide(rising, start) > value) & (wide_lane_numbers() < count))
 
 
 @helper
@@ -120,19 +123,3 @@ def pooled(a: Part, b: Part) -> Part:
     within = math.hypot(math.sqrt(p) * a.std, math.sqrt(q) * b.std)
     between = 2 * math.sqrt(p * q) * (0.5 * a.mean - 0.5 * b.mean)
     return Part(rows, p * a.mean + q * b.mean, math.hypot(within, between))
-
-
-@helper
-def reach(cells: Cells, size: int, index: int, side: int) -> float:
-    """How far towards a side (1 or -1) a cell stands for: half a step, but not across a gap.
-
-    The step is read off the neighbouring values, so it is right for counts on any scale.
-    """
-    ahead = gap_after(cells, size, index - (side < 0))
-    step = gap_after(cells, size, index - (side > 0))
-    if math.isnan(ahead):
-        ahead, step = step, gap_after(cells, size, index - (side > 0) - side)
-    elif math.isnan(step):
-        step = gap_after(cells, size, index - (side < 0) + side)
-    step = max(WIDER_THAN_A_STEP * step, 4 * math.sqrt(cells.squares[index] / cells.counts[index]))
-    return 0.5 * (step if step < ahead else ahead)

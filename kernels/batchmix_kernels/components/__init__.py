@@ -1,1 +1,0 @@
-"""The option `components`: a row for each component of each group, and labels from those."""

@@ -1,1 +1,0 @@
-"""Maximum likelihood for any number of normals, with or without censoring."""

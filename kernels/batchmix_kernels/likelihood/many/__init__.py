@@ -1,0 +1,1 @@
+"""The general fitter: any number of normals, and censored rows."""

@@ -1,0 +1,1 @@
+"""The fast fitter of two normals: starts, a coarse search, and Newton's method."""

@@ -1,1 +1,0 @@
-"""The verdict: how many populations a group shows, and where to cut between them."""

@@ -1,0 +1,1 @@
+"""The default method: how many populations a group shows, and where to cut between them."""
