@@ -49,7 +49,7 @@ def _is_plain(low: Array, high: Array, rows: Sequence[int]) -> bool:
     if min(rows) < 5 or centres[1] - centres[0] > 10 * spread:
         return min(rows) >= 5
     places, half = np.linspace(*centres, 41), (centres[1] - centres[0]) / 8
-    counts = sum(
+    counts: Any = sum(
         n * np.ptp(np.searchsorted(np.sort(one), [places - half, places + half]), axis=0) / len(one)
         for one, n in zip((low, high), rows, strict=True)
     )
@@ -75,7 +75,7 @@ def _recorded(r: Generator, x: Array, population: Any, step: float, instrument: 
 
 
 def draw(r: Generator, most_rows: int = 50_000, count: int | None = None) -> World:
-    count = count or int(r.choice([1, 2, 3, r.integers(4, 10)], p=[0.4, 0.35, 0.15, 0.1]))
+    count = count or int(r.choice([1, 2, 3, int(r.integers(4, 10))], p=[0.4, 0.35, 0.15, 0.1]))
     rows = int(np.exp(r.uniform(np.log(12 * count), np.log(most_rows))))
     sizes = 1 + r.multinomial(rows - count, r.dirichlet(np.full(count, r.choice([1.5, 6]))))
     spreads = 2 ** r.uniform(-0.8, 0.8, count)
@@ -86,7 +86,9 @@ def draw(r: Generator, most_rows: int = 50_000, count: int | None = None) -> Wor
         z = _SHAPES[r.integers(len(_SHAPES))](r, size + _LARGE_SAMPLE) * r.choice([1, 1, -1])
         low, median, high = np.quantile(z, [0.16, 0.5, 0.84])
         samples.append(centre + (z - median) * (2 * spread / (high - low)))
-    plain = [_is_plain(*samples[k : k + 2], sizes[k : k + 2].tolist()) for k in range(count - 1)]
+    plain = [
+        _is_plain(samples[k], samples[k + 1], sizes[k : k + 2].tolist()) for k in range(count - 1)
+    ]
     x = np.concatenate([one[:size] for one, size in zip(samples, sizes, strict=True)])
     population, step = np.repeat(np.arange(count), sizes), spreads.min()
 
@@ -137,7 +139,7 @@ def outcomes(world: World, threshold: float, cuts: Sequence[float]) -> dict[str,
     return found | {
         "The threshold is right": any(is_found(world, k, main) for k in boundaries),
         "Every plain boundary is cut": all(
-            is_found(world, k, cuts) for k in np.flatnonzero(world.plain)
+            is_found(world, k, cuts) for k in boundaries if world.plain[k]
         ),
     }
 

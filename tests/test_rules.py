@@ -51,8 +51,8 @@ RULES = {
     "FAR_PEAKS": (
         inf,
         Case(
-            lambda r: repeat(2.0 ** np.arange(8), [1260, 1400, 85, 130, 90, 135, 625, 1480]),
-            cut=(2, 25),
+            lambda r: repeat(2.0 ** np.arange(8), [500, 800, 1500, 540, 150, 170, 180, 320]),
+            cut=(16, 50),
         ),
     ),
     "RIPPLE": (

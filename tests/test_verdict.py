@@ -196,3 +196,13 @@ def test_a_common_state_between_two_populations_is_a_third(random):
         fit_one(x)["populations"],
         fit_one(x[: 1500 - 700].tolist() + x[1400:].tolist())["populations"],
     ) == (3, 2)
+
+
+def test_heaps_far_out_do_not_level_the_bulk(random):
+    doubling = fit_one(
+        2.0 ** np.arange(11), weight=[2000, 900, 100, 10, 5, 10, 20, 40, 100, 300, 200]
+    )
+    assert 8 < doubling["threshold"] < 64
+    calls = random.lognormal(random.choice([1.5, 4], 5000), 0.3).round(1)
+    retries = np.r_[np.repeat([1000, 2000, 3000], 50), random.uniform(500, 3500, 40)]
+    assert 10 < fit_one(np.r_[calls, retries])["threshold"] < 30

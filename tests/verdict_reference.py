@@ -112,8 +112,8 @@ def heap_widths(g):
         error = math.sqrt(heap / 3 + floor / len(between)) * (2 if g.sd[i] else 1)
         in_the_middle = n[between][abs(abs(x[between] - x[i]) / width - 0.5) < 0.26].sum()
         are_strays = n[between].sum() < k.HEAP_FLOOR * heap and not g.sd[i]
-        is_level = in_the_middle >= k.HEAP_FLOOR * n[between].sum() or are_strays
-        if is_level and heap >= floor + k.HEAP_ERRORS * error:
+        has_floor = a + 1 < i < b - 1 and in_the_middle >= k.HEAP_FLOOR * n[between].sum()
+        if (has_floor or are_strays) and heap >= floor + k.HEAP_ERRORS * error:
             widths[i] = width
             for side in (-1, 1):
                 j = i
@@ -123,13 +123,14 @@ def heap_widths(g):
 
 
 def next_heap(g, place, width):
-    """The commonest value near a place, unless a neighbour within its stretch has more rows."""
+    """The commonest value near a place, if it stands out from its stretch and its neighbours."""
     near = np.flatnonzero(abs(g.x - place) <= 1.5 * k.HEAP_EVENNESS * width)
     if not len(near):
         return None
     i = near[np.argmax(g.n[near])]
     beside = [j for j in (i - 1, i + 1) if 0 <= j < len(g.x) and abs(g.x[j] - g.x[i]) < 0.6 * width]
-    return i if g.n[i] >= g.n[beside].max(initial=0) else None
+    stretch = g.n[(g.x > g.x[i] - width / 2) & (g.x <= g.x[i] + width / 2)].sum()
+    return i if g.n[i] >= g.n[beside].max(initial=k.HEAP_FLOOR / 2 * stretch) else None
 
 
 def usual_rows(g):

@@ -1,9 +1,9 @@
 """The interface of a method: from digests and settings to fits."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..compiler.jit import Floats, FloatsOut, MatrixOut
+from ..compiler.jit import FloatsOut, MatrixOut
 from ..grouping.ragged import Ragged
 
 MAX_COMPONENTS = 8
@@ -22,7 +22,7 @@ class Model(NamedTuple):
     cofactor: float = 1.0
     components: tuple[int, ...] = ()  # The numbers to pick from, or `AUTO`.
     limits: tuple[float, float] | None = None  # On the scale of the fit.
-    centres: Floats | None = None  # Subtracted from each group, to resolve a narrow component.
+    centres: Any = None  # Subtracted from each group, to resolve a narrow component.
 
     @property
     def recentred(self) -> bool:

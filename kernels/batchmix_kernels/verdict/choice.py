@@ -38,7 +38,8 @@ _ROWS_OF_ROOM = 7
 
 
 def choose(digests: Ragged, own: OwnUnits, found: Findings) -> None:
-    _choose(*digests, *own, *_SCRATCH.arrays(_ROWS_OF_ROOM * most_cells(digests)), *found)
+    (room,) = _SCRATCH.arrays(_ROWS_OF_ROOM * most_cells(digests))
+    _choose(*digests, *own, room, found.verdicts, found.cuts, found.members)
 
 
 @kernel

@@ -17,7 +17,7 @@ from ..compiler.simd import (
     where,
 )
 from ..summary.cells import Cells
-from ..summary.ranges import first_above
+from ..summary.ranges import first_above, rows_in
 from .constants import (
     HEAP_ERRORS,
     HEAP_EVENNESS,
@@ -81,23 +81,23 @@ def _distance_to_heaps(cells: Cells, size: int, i: int) -> float:
     error = math.sqrt(heap / 3 + floor / (b - a - 2))
     error *= 2 if cells.squares[i] > 0 else 1  # A sketch has many cells, and few are ties.
     are_strays = between < HEAP_FLOOR * heap and cells.squares[i] == 0
-    is_level = are_strays or in_the_middle >= HEAP_FLOOR * between
+    is_level = are_strays or (a + 1 < i < b - 1 and in_the_middle >= HEAP_FLOOR * between)
     return width if is_level and heap >= floor + HEAP_ERRORS * error else 0.0
 
 
 @helper
 def _next_heap(cells: Cells, size: int, place: float, width: float) -> int:
-    """The commonest value near a place, unless a neighbour within its stretch has more rows."""
+    """The commonest value near a place, if it stands out from its stretch and its neighbours."""
     slack, found = 1.5 * HEAP_EVENNESS * width, NONE
     start = first_above(cells, 0, size, place - slack)
     for i in range(start, first_above(cells, start, size, place + slack)):
         found = i if found == NONE or cells.counts[i] > cells.counts[found] else found
+    if found == NONE:
+        return NONE
+    x, rows = cells.means[found], cells.counts[found]
     for j in (found - 1, found + 1):
-        is_near = (
-            found != NONE
-            and 0 <= j < size
-            and abs(cells.means[j] - cells.means[found]) < 0.6 * width
-        )
-        if is_near and cells.counts[j] > cells.counts[found]:
+        if 0 <= j < size and abs(cells.means[j] - x) < 0.6 * width and cells.counts[j] > rows:
             return NONE
-    return found
+    start = first_above(cells, 0, size, x - 0.5 * width)
+    stretch = rows_in(cells, start, first_above(cells, start, size, x + 0.5 * width))
+    return found if rows >= 0.5 * HEAP_FLOOR * stretch else NONE

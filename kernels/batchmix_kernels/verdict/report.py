@@ -30,7 +30,8 @@ _ROWS_OF_ROOM = 6
 def report(digests: Ragged, piles: Matrix, found: Findings, model: Model, solved: Solved) -> None:
     """The fits come in as the two normals of the rows that the first stage kept."""
     (room,), fits = _SCRATCH.arrays(_ROWS_OF_ROOM * most_cells(digests)), solved.fits
-    _report(*digests, piles, *found, model.always_cut, room, *solved)
+    verdicts, cuts, members = found
+    _report(*digests, piles, verdicts, cuts, members, model.always_cut, room, *solved)
     if model.std_errors:
         # The sides of a cut have no errors, but for those that a single value leaves certain.
         groups = np.flatnonzero(np.isnan(fits[c.LOG_LIKELIHOOD]))

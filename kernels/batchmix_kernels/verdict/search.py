@@ -28,7 +28,7 @@ _LEAST_NORMAL_FLOAT = 2.3e-308
 
 class Search(NamedTuple):
     knots: Knots
-    count: int
+    stop: int  # How many there are.
     first_log: int  # The first knot of the log axis, or the count if there is none.
     has_ties: bool
     needed: float  # The evidence.
@@ -67,7 +67,7 @@ def _lay_axes(
 @helper
 def _cut_population(search: Search, k: int, verdict: Verdict, cuts: OwnCuts) -> bool:
     """Add a cut in the middle of a valley's floor, if one population has a valley."""
-    (edges, logs, below), count, needed = search.knots, search.count, search.needed
+    (edges, logs, below), count, needed = search.knots, search.stop, search.needed
     first = first_past(edges, 0, count, cuts[k - 1].place) if k else 0
     last = (first_past(edges, first, count, cuts[k].place) if k < verdict.cuts else count) - 1
     valley, first = (

@@ -58,13 +58,13 @@ def most_cells(digests: Ragged) -> int:
 def survey(digests: Ragged, own: OwnUnits, piles: Matrix, model: Model) -> Findings:
     """The valleys are sought in the data's own units, and come back on the scale of the digests."""
     count = len(digests.offsets) - 1
-    found = Findings(
+    found = verdicts, cuts, members = Findings(
         np.empty(count, r.VERDICT),
         np.empty((count, r.MOST_CUTS), r.CUT),
         np.empty(room_for_columns(digests)),
     )
     (room,) = _SCRATCH.arrays(_ROWS_OF_ROOM * (_KNOTS_PER_CELL * most_cells(digests) + WIDE // 2))
-    _survey(*digests, *own, piles, model.min_count, model.recentred, room, *found)
+    _survey(*digests, *own, piles, model.min_count, model.recentred, room, verdicts, cuts, members)
     move_cuts_to_scale(found, model)
     return found
 
