@@ -66,4 +66,5 @@ def test_the_architecture_names_files_that_exist():
     packages = ROOT / "batchmix", ROOT / "kernels" / "batchmix_kernels"
     named = re.findall(r"`([\w/]+\.py)`", text)
     assert len(named) > 30
-    assert [name for name in named if not any(any(p.rglob(name)) for p in packages)] == []
+    absent = [name for name in named if not any(any(p.rglob(name)) for p in packages)]
+    assert [name for name in absent if not (ROOT / name).exists()] == []

@@ -9,7 +9,7 @@ from batchmix_kernels.compiler.jit import Floats, FloatsOut, MatrixOut, kernel
 from batchmix_kernels.compiler.memory import as_singles, at, stack
 from batchmix_kernels.compiler.simd import LANES, WIDE, lane, load, singles, store
 from batchmix_kernels.compiler.simd import splat_wide as splat
-from batchmix_kernels.likelihood import newton, score
+from batchmix_kernels.likelihood.pair import newton, score
 from batchmix_kernels.likelihood.pair.newton import GRADIENT, SYSTEM_SIZE
 from batchmix_kernels.likelihood.pair.score import LOG_DENSITY, NORMALS_SIZE, SUMS_SIZE
 from batchmix_kernels.model.mixture import UNKNOWNS, Mixture

@@ -90,7 +90,10 @@ def test_result_columns(random):
     )
     added = set(bm.fit(table, "v", "k").column_names) - set(start.format("", "").split())
     assert added == {
+        "threshold_min",
+        "threshold_max",
         "populations",
+        "basis",
         "p_split",
         "misfit",
         "n_set_aside",

@@ -82,6 +82,12 @@ def lies_apart(value, rest):
     return len(steps) == 0 or rest.x[0] - value > k.APART_STEPS * steps.mean()
 
 
+def falls_away(value, population):
+    """Whether a population above a value thins out towards it. One that is clipped does not."""
+    quartile = population.quantile(0.25)
+    return quartile - value > k.FALLS_AWAY * (population.quantile(0.5) - quartile)
+
+
 def count_codes(g, widths, finest):
     """How many of the lowest values are ties that lie apart, and are no steps of the rounding."""
     found = 0
@@ -353,7 +359,7 @@ def population_of(x, cuts):
     return np.searchsorted([cut.place for cut in cuts], x)
 
 
-def comb_grid(g, cuts, has_heaps):
+def comb_grid(g, cuts, is_spiky):
     """If the peaks are the teeth of a comb, the group on a grid that is too coarse to show them."""
     if len(cuts) + 1 < k.COMB_TEETH:
         return None
@@ -365,8 +371,10 @@ def comb_grid(g, cuts, has_heaps):
     teeth = 1 + np.sum((distances < STEP * usual) & (usual < STEP * distances))
     around = np.minimum(np.maximum.accumulate(rows), np.maximum.accumulate(rows[::-1])[::-1])
     is_uneven = 2 * np.sum(rows < k.COMB_SMALL * rows.max()) > len(rows)
-    is_hump = (rows >= k.COMB_HUMP * around).all() and rows.min() < k.COMB_SMALL * rows.max()
-    if not (teeth >= k.COMB_TEETH and (is_hump or (has_heaps and is_uneven))):
+    is_hump = (rows >= k.COMB_HUMP * around).all() and rows[
+        [0, -1]
+    ].max() < k.COMB_SMALL**2 * rows.max()
+    if not (teeth >= k.COMB_TEETH and (is_hump or (is_spiky and is_uneven))):
         return None
     origin, step = centres[np.argmax(rows)], k.COMB_GRID * usual
     lower, share = np.divmod((g.x - origin) / step, 1)
@@ -411,7 +419,11 @@ def without_high_wild_values(g, cuts, total):
             0 < far.n.sum() < k.RARE * total and len(near.n) and near.n.max() < near.n.sum() / 2
         ):
             break
-        if far.quantile(0.5) <= high_fence(near):
+        low, median, high = map(far.quantile, (0.1, 0.5, 0.9))
+        is_hump = far.n.sum() >= k.LEAST_FAR_HUMP and high - median > k.FAR_HUMP_SKEW * (
+            median - low
+        )
+        if is_hump or median <= high_fence(near):
             break
         cuts = cuts[:-1]
     top = g.take((g.n > 0) & (population_of(g.x, cuts) == len(cuts)))
@@ -437,7 +449,7 @@ def survey(g):
         edges, below = knots(clipped)
         edges, below = level_heaps(edges, below, inner.x[widths > 0], widths[widths > 0])
         cuts = valleys(clipped, edges, below, piles := ratios[[0, -1]] > 0)
-        if grid := comb_grid(clipped, cuts, widths.any()):
+        if grid := comb_grid(clipped, cuts, is_inside.sum() > 1):
             grid = grid.take(grid.n > 1e-9)
             cuts = valleys(grid, *knots(grid), (False, False)) if len(grid.x) > 2 else []
         is_mass = (ratios >= POINT_MASS) & (inner.n >= MIN_ROWS)
@@ -472,6 +484,11 @@ def survey(g):
         is_within = i in (start, stop - 1) or near.min(initial=np.inf) < g.x[i] < near.max(
             initial=-np.inf
         )
+        rest = g._replace(n=kept).take((own == own[i]) & (kept > 0))
+        if cuts and k.COMMON * g.n.sum() <= g.n[i] <= others[own[i]] / k.TOUCHING:
+            is_low = 2 * rest.n[rest.x < g.x[i]].sum() < others[own[i]]
+            value, rest = (g.x[i], rest) if is_low else (-g.x[i], rest.mirrored())
+            is_within &= not falls_away(value, rest.take(rest.x >= value))
         if is_within and g.n[i] > others[own[i]] and (cuts or others[0] < fewest):
             kept[i] = g.n[i]
     return cuts, g.n if is_mass.any() and not cuts and kept.sum() < fewest else kept, is_mass
@@ -602,11 +619,15 @@ def with_states(g, kept, is_mass, cuts):
             continue
         is_low = below.n.sum() < above.n.sum()
         if min(below.n.sum(), above.n.sum()) <= k.CORE_TAIL * kept.sum():
-            is_apart = lies_apart(value, above) if is_low else lies_apart(-value, below.mirrored())
+            near, rest, end = (value, above, 0) if is_low else (-value, below.mirrored(), -1)
+            depth = is_apart = lies_apart(near, rest)
+            if cuts and not is_apart:
+                rest = rest.take(rest.x <= abs(cuts[end].place - value) + near)
+                is_apart = len(rest.x) > 0 and falls_away(near, rest)
             least = (k.COMMON if cuts else k.RARE) if is_apart else np.inf if cuts else k.TOUCHING
             sides = [above.x[0]] if is_low else [below.x[-1]]
         elif any(cut.low < value < cut.high for cut in cuts):
-            is_apart, least, sides = True, k.COMMON, [below.x[-1], above.x[0]]
+            depth, least, sides = True, k.COMMON, [below.x[-1], above.x[0]]
         else:
             continue
         if share >= least * (1 - 1e-12):
@@ -615,7 +636,7 @@ def with_states(g, kept, is_mass, cuts):
                 cuts = [cut for cut in cuts if (cut.place > sides[0]) == is_low]
             else:
                 cuts = [cut for cut in cuts if not cut.low < value < cut.high]
-            kept[i], depth = g.n[i], float(is_apart)
+            kept[i], depth = g.n[i], float(depth)
             cuts += [
                 Cut((value + x) / 2, *sorted((value, x)), depth, "single_value") for x in sides
             ]

@@ -31,7 +31,7 @@ from .axes import OwnUnits, own_cells
 from .constants import COMMON, CORE_TAIL, DEPTH_OF_A_SHOULDER, RARE, TOUCHING
 from .records import NONE, Cuts, Findings, OwnCuts, Verdict, Verdicts
 from .survey import most_cells, rows_set_aside
-from .ties import lies_apart
+from .ties import falls_away, lies_apart
 
 _SCRATCH = Scratch()
 _ROWS_OF_ROOM = 7
@@ -102,6 +102,14 @@ def _give_back(
     is_low, is_outside = lower < upper, min(lower, upper) <= CORE_TAIL * (rows - verdict.set_aside)
     first, last = (above, count - 1) if is_low else (below - 1, 0)
     is_apart, valley = is_outside and lies_apart(own_cells.means[mass], own, first, last), NONE
+    depth = 0.0 if is_outside and not is_apart else 1.0
+    if is_outside and verdict.cuts and not is_apart:
+        start, stop = r.cells_of_population(
+            kept, count, verdict, cuts, 0 if is_low else verdict.cuts
+        )
+        is_apart = start <= first < stop and falls_away(
+            own_cells.means[mass], own, first, stop - 1 if is_low else start
+        )
     for k in range(0 if is_outside else verdict.cuts):
         valley = k if cuts[k].low < value < cuts[k].high else valley
     if is_apart or valley != NONE:
@@ -119,9 +127,7 @@ def _give_back(
     else:
         r.remove_cut(verdict, cuts, valley)
         _cut_beside(value, kept.means[below - 1 if is_low else above], 1.0, verdict, cuts)
-    _cut_beside(
-        value, kept.means[first], 0.0 if is_outside and not is_apart else 1.0, verdict, cuts
-    )
+    _cut_beside(value, kept.means[first], depth, verdict, cuts)
     members[mass], verdict.normals_stand = cells.counts[mass], False
     verdict.set_aside = rows_set_aside(cells, size, members)
 

@@ -12,7 +12,7 @@ from .records import MOST_POPULATIONS, OwnCuts, Verdict, cells_of_population
 
 @helper
 def comb_spacing(
-    cells: Cells, size: int, has_heaps: bool, verdict: Verdict, cuts: OwnCuts
+    cells: Cells, size: int, is_spiky: bool, verdict: Verdict, cuts: OwnCuts
 ) -> tuple[float, float]:
     """The usual distance between the teeth, or 0 for no comb; and the place of the tallest."""
     rows, centres, count, tallest = (
@@ -38,13 +38,13 @@ def comb_spacing(
         distance = centres[k + 1] - centres[k] if k < count else 0.0
         alike += distance < WIDER_THAN_A_STEP * usual and usual < WIDER_THAN_A_STEP * distance
         small += rows[k] < COMB_SMALL * rows[tallest]
-    is_hump = small > 0
+    is_hump = max(rows[0], rows[count]) < COMB_SMALL * COMB_SMALL * rows[tallest]
     for side, first in ((1, 0), (-1, count)):
         most = 0.0
         for k in range(first, tallest, side):
             most = max(most, rows[k])
             is_hump &= rows[k] >= COMB_HUMP * most
-    is_comb = alike >= COMB_TEETH and (is_hump or (has_heaps and 2 * small > count + 1))
+    is_comb = alike >= COMB_TEETH and (is_hump or (is_spiky and 2 * small > count + 1))
     return usual if is_comb else 0.0, centres[tallest]
 
 

@@ -60,9 +60,9 @@ LOG_NEGATIVES, LOG_SPAN = 0.2, 4.0
 # The floor reaches this far up from the bottom to the lower peak.
 FLOOR = 0.1
 # So many peaks at like distances may be the teeth of a comb. They are if they rise and fall as one
-# hump: each has a share of the rows of those on both sides of it, and some are small beside the
-# tallest. Where there are heaps, it is enough that most are small.
-COMB_TEETH, COMB_HUMP, COMB_SMALL = 7, 0.7, 0.3
+# hump: each has a share of the rows of those on both sides of it, and the outer two are tiny, under
+# the square of the small share of the tallest. Among spikes, it is enough that most are small.
+COMB_TEETH, COMB_HUMP, COMB_SMALL = 7, 0.8, 0.3
 # A comb is read again on a grid this many teeth wide.
 COMB_GRID = 3.0
 
@@ -74,6 +74,10 @@ CORE_TAIL, WILD_WIDTHS = 0.05, 6.0
 # The least share of a single value that is a population: beside any number of others; beside one
 # that it touches; and beside one that it lies apart from. A rarer scatter of far rows is wild.
 COMMON, TOUCHING, RARE = 1 / 3, 0.1, 0.03
+# A population falls away towards a value if the stretch on that side is this much the longer.
+FALLS_AWAY = 1.3
+# So many far rows, whose upper half is this much the longer as a lognormal's is, are no scatter.
+LEAST_FAR_HUMP, FAR_HUMP_SKEW = 30.0, 1.7
 
 # Two normals against one population.
 

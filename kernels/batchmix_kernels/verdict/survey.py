@@ -25,7 +25,7 @@ from .constants import COMMON, RARE, TOUCHING
 from .knots import Knots, lay_rows, lay_ties, level_heaps
 from .records import NONE, Cuts, Findings, OwnCuts, Verdict, Verdicts
 from .search import find_valleys
-from .ties import Ties, no_ties, read_ties, two_states
+from .ties import Ties, falls_away, no_ties, read_ties, two_states
 from .wild_values import set_wild_values_aside
 
 _SCRATCH = Scratch()
@@ -131,7 +131,7 @@ def _find_cuts(ties: Ties, has_ties: bool, room: Room, verdict: Verdict, cuts: O
         if ties.has_heaps and count > 1 and not is_blurred:
             count, knots = level_heaps(cells, size, ties.widths, knots, count, spare), spare
         find_valleys(cells, size, knots, count, has_ties or is_blurred, piles, verdict, cuts)
-        spacing, origin = comb_spacing(cells, size, ties.has_heaps, verdict, cuts)
+        spacing, origin = comb_spacing(cells, size, ties.spikes > 1, verdict, cuts)
         if is_blurred or not spacing > 0:
             break
         cells, size, piles = (
@@ -214,6 +214,14 @@ def _rejoin(
                 and cells.counts[i] > others
                 and (verdict.cuts or others < fewest)
             ):
+                end = stop - 1 if 2 * rows_in(kept, start, i) < others else start
+                if (
+                    verdict.cuts
+                    and cells.counts[i] >= COMMON * rows
+                    and others >= TOUCHING * cells.counts[i]
+                    and falls_away(cells.means[i], kept, i, end)
+                ):
+                    continue
                 is_inside = min(rows_in(kept, start, i), rows_in(kept, i + 1, stop)) > 0
                 if (
                     is_inside

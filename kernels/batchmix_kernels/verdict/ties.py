@@ -21,11 +21,12 @@ from ..compiler.simd import (
 )
 from ..likelihood.point_masses import towers, usual_rows
 from ..summary.cells import WIDER_THAN_A_STEP, Cells, cells_from
-from ..summary.ranges import first_above, rows_in
+from ..summary.ranges import cell_past, first_above, rows_in
 from .constants import (
     APART_STEPS,
     COARSE,
     COMMON,
+    FALLS_AWAY,
     LEAST_SIDE,
     MOST_CODES,
     RARE,
@@ -44,6 +45,7 @@ class Ties(NamedTuple):
     widths: Pointer  # For each of them, the distance between its heaps, if there are any.
     has_heaps: bool
     piles: tuple[bool, bool]  # Whether each end is a spike.
+    spikes: int  # How many lie inside.
     has_masses: bool
     narrow: int  # A point mass that has some spread, or NONE.
 
@@ -54,6 +56,15 @@ def lies_apart(value: float, cells: Cells, first: int, last: int) -> bool:
     steps, x = min(abs(last - first), _STEPS_AVERAGED), cells.means
     beyond = first + (steps if last > first else -steps)
     return steps == 0 or abs(x[first] - value) > APART_STEPS * abs(x[beyond] - x[first]) / steps
+
+
+@helper
+def falls_away(value: float, cells: Cells, first: int, last: int) -> bool:
+    """Whether a population thins out towards a value. One that is clipped there does not."""
+    rows = rows_in(cells, min(first, last), max(first, last) + 1)
+    quartile = cells.means[cell_past(cells, first, last, 0.25 * rows)]
+    median = cells.means[cell_past(cells, first, last, 0.5 * rows)]
+    return abs(quartile - value) > FALLS_AWAY * abs(median - quartile)
 
 
 @helper
@@ -120,7 +131,7 @@ def read_ties(
     members, widths, rows = at(members, start), at(widths, start), rows_in(cells, 0, size)
 
     copy(cells.counts, clipped, size)
-    narrow, has_spikes, has_masses, low_pile, high_pile = NONE, False, False, False, False
+    narrow, spikes, has_masses, low_pile, high_pile = NONE, 0, False, False, False
     for first in range(0, size if size > 2 else 0, LANES):
         place = lane_numbers() + first
         before = where(place > 0.0, load(cells.counts, first - 1), np.inf)
@@ -138,21 +149,23 @@ def read_ties(
             if count < SPIKE * beside or (is_unsure and count >= COMMON * rows):
                 continue
             if 0 < i < size - 1:
-                clipped[i] = usual_rows(cells, size, i)
-            low_pile, high_pile, has_spikes = low_pile or i == 0, high_pile or i == size - 1, True
+                clipped[i], spikes = usual_rows(cells, size, i), spikes + 1
+            low_pile, high_pile = low_pile or i == 0, high_pile or i == size - 1
             if is_mass:
                 members[i], has_masses = clipped[i] if 0 < i < size - 1 else 0.0, True
-    if has_spikes and _is_coarse(clipped, int(low_pile), size - high_pile):
+    if (spikes or low_pile or high_pile) and _is_coarse(clipped, int(low_pile), size - high_pile):
         copy(cells.counts, clipped, size)
         copy(cells.counts, members, size)
-        has_masses = low_pile = high_pile = False
+        spikes, has_masses, low_pile, high_pile = 0, False, False, False
     searched, piles = Cells(cells.means, clipped, cells.squares), (low_pile, high_pile)
-    return Ties(start, stop, searched, widths, has_heaps, piles, has_masses or has_codes, narrow)
+    return Ties(
+        start, stop, searched, widths, has_heaps, piles, spikes, has_masses or has_codes, narrow
+    )
 
 
 @inlined
 def no_ties(cells: Cells, size: int) -> Ties:
-    return Ties(0, size, cells, cells.means, False, (False, False), False, NONE)
+    return Ties(0, size, cells, cells.means, False, (False, False), 0, False, NONE)
 
 
 @helper

@@ -7,7 +7,7 @@ from ..compiler.memory import copy
 from ..compiler.simd import Pointer
 from ..summary.cells import Cells
 from ..summary.ranges import cell_past, first_above, rows_in
-from .constants import CORE_TAIL, RARE, WILD_WIDTHS
+from .constants import CORE_TAIL, FAR_HUMP_SKEW, LEAST_FAR_HUMP, RARE, WILD_WIDTHS
 from .records import OwnCuts, Verdict, cells_of_population, members_of, remove_cut
 
 _FEWEST_CORE_VALUES = 5
@@ -49,6 +49,10 @@ def _is_a_scatter(cells: Cells, size: int, cut: float, side: int, rows: float) -
         return False
     first, last = (far[0], far[1] - 1) if side > 0 else (far[1] - 1, far[0])
     median = cells.means[cell_past(cells, first, last, 0.5 * few)]
+    inner = abs(median - cells.means[cell_past(cells, first, last, 0.1 * few)])
+    outer = abs(cells.means[cell_past(cells, first, last, 0.9 * few)] - median)
+    if few >= LEAST_FAR_HUMP and outer > FAR_HUMP_SKEW * inner:
+        return False
     return side * median > side * _fence(cells, start, stop, side, median)
 
 
