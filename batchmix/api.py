@@ -329,7 +329,9 @@ def predict(
         return annotated.predict(
             data, [fits, fallback], _variables(value), names_of(by, "by"), layer, checked
         )
-    return backend.predict(data, fits, fallback, Request.of(value, by, include), checked)
+    return backend.predict(
+        data, fits, fallback, Request.of(value, by, include, checked.missing), checked
+    )
 
 
 @takes(PlotOptions)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from batchmix_kernels.compiler.jit import Matrix
 from batchmix_kernels.model import columns as c
+from batchmix_kernels.model.columns import MEAN
 from batchmix_kernels.moment_fit import eigen, given_moments
 from batchmix_kernels.moment_fit.roots import find_roots
 from batchmix_kernels.solve import untransform_cuts
@@ -20,7 +21,7 @@ from .sources.layouts import groups_of, numbers
 from .spec.keywords import ArrayOptions, MomentOptions, names_in, takes
 from .spec.options import Options
 from .spec.results import COMPONENT, Results, groups_of_rows
-from .tasks.labels.arrays import INDEX, label_array
+from .tasks.labels.arrays import INDEX, label_array, order_of
 
 _BLOCK_ROWS = 8192
 _PARAMETERS = ("weight_low", "mean_low", "mean_high", "std_low", "std_high")
@@ -56,7 +57,9 @@ def fit_array(
     checked = Options.of(options, "fit_array", names_in(ArrayOptions))
     groups = groups_of(x, axis, offsets, weight, checked)
     results = Results(checked.model, weight is not None)
-    table = results.table(fit_groups(groups, results, checked))
+    table = results.table(fits := fit_groups(groups, results, checked))
+    if len(table) > 1:
+        table = table.replace_schema_metadata(order_of(fits[MEAN]))
     if checked.model.components:
         table = table.add_column(0, INDEX, groups_of_rows(table[COMPONENT].combine_chunks()))
     if checked.transform or weight is not None:

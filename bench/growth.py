@@ -32,12 +32,20 @@ def _summaries(count: int) -> pa.Table:
 def _work(bench: Bench, scale: int) -> dict[str, Callable[[], object]]:
     wide = _wide(50 * scale, 65_536)
     names, rows = wide.column_names[1:], 2_000_000 * scale
+    pq.write_table(widest := _wide(500 * scale, 4096), path := bench.folder / f"wide-{scale}")
+
+    def spilled(size: int) -> Callable[[], object]:
+        data = bench.dataset(rows, rows // size)
+        return functools.partial(bm.fit, data, "v", "k", method="moments", memory_limit=_LIMIT)
+
     return {
-        "80 summaries with `cells=None`, pooled": functools.partial(
-            bm.fit_summaries, _summaries(80 * scale), []
+        "800 summaries with `cells=None`, pooled": functools.partial(
+            bm.fit_summaries, _summaries(800 * scale), []
         ),
-        f"2 million rows in groups of 4, by moments within {_LIMIT}": functools.partial(
-            bm.fit, bench.dataset(rows, rows // 4), "v", "k", method="moments", memory_limit=_LIMIT
+        f"2 million rows in groups of 4, by moments within {_LIMIT}": spilled(4),
+        "The same in groups of 20": spilled(20),
+        "500 value columns of parquet, `fit`": functools.partial(
+            bm.fit, path, widest.column_names[1:], "k"
         ),
         "50 value columns, `fit`": functools.partial(bm.fit, wide, names, "k"),
         "50 value columns, `predict`": functools.partial(

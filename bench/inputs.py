@@ -29,9 +29,22 @@ def _csv(bench: Bench, groups: int, copies: int = 1, text: bool = False) -> Path
     return path
 
 
+def _small_files(bench: Bench) -> Path:
+    (folder := bench.folder / "small").mkdir(exist_ok=True)
+    table = rows_of(100_000, 100)
+    for k in range(1000):
+        pyarrow.csv.write_csv(table.slice(100 * k, 100), folder / f"{k}.csv")
+    return folder / "*.csv"
+
+
 def _text(bench: Bench) -> Iterator[tuple[object, ...]]:
-    for groups, text in (1000, False), (1000, True), (100_000, False):
-        path = _csv(bench, groups, text=text)
+    paths = {
+        "10 million rows, 1,000 groups": _csv(bench, 1000),
+        "The same with text keys": _csv(bench, 1000, text=True),
+        "10 million rows, 100,000 groups": _csv(bench, 100_000),
+        "1,000 files of 100 rows": _small_files(bench),
+    }
+    for name, path in paths.items():
         query = f"SELECT k, count(v) AS n, {POWER_SUMS} FROM read_csv(?) GROUP BY k ORDER BY k"
 
         def sums(query: str = query, path: Path = path) -> pa.Table:
@@ -39,7 +52,7 @@ def _text(bench: Bench) -> Iterator[tuple[object, ...]]:
 
         check(bm.fit(path, "v", "k"), sums())
         ours, theirs = race(functools.partial(bm.fit, path, "v", "k"), sums, rounds=3)
-        yield f"{groups:,} groups{', text keys' * text}", ours, theirs, ours / theirs
+        yield name, ours, theirs, ours / theirs
 
 
 def _peak_megabytes(work: Callable[[], object]) -> float:
@@ -71,7 +84,7 @@ def _cells() -> Iterator[tuple[object, ...]]:
 
 
 def main(bench: Bench) -> None:
-    report("CSV", ("10 million rows", "batchmix s", "DuckDB s", "Ratio"), _text(bench))
+    report("CSV", ("Input", "batchmix s", "DuckDB s", "Ratio"), _text(bench))
     runs = (
         (
             _ROWS * copies,

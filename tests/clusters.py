@@ -102,3 +102,8 @@ def check_reading(cluster, computed, folder):
     csv.write_csv(table[:5000], text := folder / "rows.csv")
     found = computed(bm.fit(text, "v", "day", components=2, cluster=cluster))
     assert_same_unsorted(found, bm.fit(text, "v", "day", components=2), ["day", "component"])
+
+    earlier = bm.fit(text, "v", cluster=cluster)
+    csv.write_csv(table[:6000], text)
+    later = bm.fit(text, "v", cluster=cluster)
+    assert [computed(one)["n"].to_pylist() for one in (earlier, later)] == [[5000], [6000]]

@@ -167,3 +167,32 @@ def test_unusual_keys(tmp_path):
     assert bm.fit(pl.DataFrame(plain).cast({"k": pl.Int128}), "v", "k")["k"].to_list() == [2, 4]
     with pytest.raises(ValueError, match="Python objects"):
         bm.fit(pl.DataFrame({"k": pl.Series([object()], dtype=pl.Object), "v": [1]}), "v", "k")
+
+
+def in_paris(start, hours):
+    times = [start.replace(tzinfo=dt.UTC) + dt.timedelta(hours=k) for k in range(hours)]
+    return pa.table({"t": pa.array(times, pa.timestamp("us", "Europe/Paris")), "v": [1.0] * hours})
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_stored_days_roll_up_in_their_own_zone(tmp_path, ending):
+    pq.write_table(in_paris(dt.datetime(2026, 3, 22, 23), 335), tmp_path / "rows.parquet")
+    line = f"summarize rows.parquet --value v --by t --every 1d -o days.{ending}"
+    command(*line.split(), cwd=tmp_path, check=True)
+    assert bm.fit_summaries(tmp_path / f"days.{ending}", every="1w")["n"].to_pylist() == [167, 168]
+
+
+def test_buckets_that_do_not_fit_the_new_ones_are_refused():
+    rows = in_paris(dt.datetime(2026, 3, 22, 23), 335)
+    days = bm.summarize(rows, "v", "t", every="1d")
+    with pytest.raises(ValueError, match="not in buckets of 1d"):
+        bm.fit_summaries(
+            days.set_column(0, "t", days[0].cast(pa.timestamp("us", "UTC"))), every="1w"
+        )
+    with pytest.raises(ValueError, match="18mo"):
+        bm.fit_summaries(bm.summarize(rows, "v", "t", every="18mo"), every="3y")
+
+
+def test_summer_time_goes_on():
+    rows = in_paris(dt.datetime(2040, 6, 30, 22), 48)
+    assert bm.fit(rows, "v", "t", every="1d")["n"].to_pylist() == [24, 24]

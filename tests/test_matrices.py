@@ -3,6 +3,7 @@
 import pickle
 
 import anndata
+import dask.array
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -108,3 +109,21 @@ def test_masks_in_a_list_and_the_size_of_a_pickle(random):
     assert bm.fit_array([masked, masked])["n"].to_pylist() == [masked.count()] * 2
     fits = bm.fit_array(random.normal(size=(2000, 12)))
     assert len(pickle.dumps(fits)) < 1.2 * fits.nbytes
+
+
+def test_masked_and_dask_matrices_are_fitted_as_their_values(random):
+    x, is_masked = mixture(random, (300, 3)), random.random((300, 3)) < 0.2
+    masked = np.ma.masked_array(np.where(is_masked, 1e6, x), is_masked)
+    blocks = dask.array.from_array(x, (100, 3)).map_blocks(sparse.csr_matrix)
+    for pair in (masked, masked.filled(np.nan)), (blocks, x):
+        pd.testing.assert_frame_equal(*(bm.fit(anndata.AnnData(one)) for one in pair))
+
+
+def test_sorted_fits_label_their_own_groups_or_none(random):
+    x = mixture(random, (5, 200)) - 100 * np.arange(5)[:, None]
+    fits = bm.fit_array(x)
+    for moved in fits.sort_by("mean"), fits.to_pandas().sort_values("mean"):
+        with pytest.raises(ValueError, match="no longer in the order"):
+            bm.predict_array(x, moved)
+    indexed = fits.append_column("index", [np.arange(5)]).sort_by("mean")
+    assert (bm.predict_array(x, indexed).is_high == bm.predict_array(x, fits).is_high).all()

@@ -1,5 +1,6 @@
 """Each thing that batchmix assumes of numba's undocumented parts, and the cache built on them."""
 
+import os
 import subprocess
 import sys
 
@@ -120,3 +121,9 @@ def test_a_program_that_embeds_python_is_not_started_again(tmp_path, monkeypatch
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("it was started"))
     ahead.compile_meanwhile.__wrapped__(("grouping.ragged",), 2)
     assert not list(tmp_path.iterdir())
+
+
+def test_switching_the_compiler_off_is_a_clear_error():
+    line = sys.executable, "-c", "import batchmix; batchmix.fit_array([1.0])"
+    done = subprocess.run(line, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True)
+    assert b"unset NUMBA_DISABLE_JIT" in done.stderr

@@ -1,6 +1,7 @@
 """Against a real local Spark and a real local Spark Connect server."""
 
 import datetime as dt
+import functools
 import gc
 import os
 import shutil
@@ -300,6 +301,23 @@ def test_a_daily_fit_with_components(spark, tmp_path):
             np.testing.assert_allclose([row["mean"] for row in found], labels["mean"], rtol=1e-5)
     (each,) = frame.agg(bm.spark.mixture("v", components=3)).first()
     assert [round(row["mean"]) for row in each] == [0, 8, 16]
+
+
+@pytest.mark.parametrize("zone", ["Z", "GMT+08:00", "PST"])
+def test_days_of_another_zone_than_the_sessions(sessions, tmp_path, zone, monkeypatch, request):
+    monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
+    spark, setting = sessions["classic"], "spark.sql.session.timeZone"
+    request.addfinalizer(functools.partial(spark.conf.set, setting, spark.conf.get(setting)))
+    spark.conf.set(setting, zone)
+    times = pa.array(np.arange(96) * 1800 * 10**6, pa.timestamp("us", "Europe/Paris"))
+    pq.write_table(pa.table({"t": times, "v": np.arange(96) % 2}), path := tmp_path / "a.parquet")
+    frame = spark.read.parquet(str(path))
+    own = bm.fit(frame, "v", "t", every="1d")
+    days = {"Z": [48, 48], "GMT+08:00": [32, 48, 16], "PST": [16, 48, 32]}
+    assert [row.n for row in own.orderBy("t").collect()] == days[zone]
+    assert bm.predict(frame, bm.fit(path, "v", "t", every="1d"), "v", "t").where("is_high").count()
+    with pytest.raises(Exception, match=setting):
+        bm.predict(frame, bm.fit(path, "v", "t", every="1d", cluster=spark), "v", "t").collect()
 
 
 def test_tasks_read_the_files(spark, tmp_path):

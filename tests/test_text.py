@@ -1,5 +1,6 @@
 """Text files as people and spreadsheets save them, in and out."""
 
+import bz2
 import datetime as dt
 import gzip
 import json
@@ -13,13 +14,14 @@ import pyarrow.feather as feather
 import pytest
 
 import batchmix as bm
-from batchmix.sources.files.text_scan import TextScan
+from batchmix.sources.files.delimited import DelimitedPart
 
 from .support import assert_same, command, grouped
 
 CLEAN = "day,k,v\n" + "".join(
     f"2026-01-{12 + i % 2},{'aé'[i % 3 > 0]},{i % 7 + 0.5}\n" for i in range(60)
 )
+ROWS = CLEAN.replace(",", " ").splitlines()[1:]
 
 
 def fit(folder, content, name="rows.csv", by=("day", "k"), **options):
@@ -50,6 +52,15 @@ def redated(layout):
         ("Readings,,\n,,\n" + CLEAN, {"skip_lines": 2}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16"), {}),
+        (CLEAN.replace("5\n", "5\r\n", 9) + "   \n", {}),
+        ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+        ('"day" "k" "v"\n' + "".join(f'"{i}" {row}\n' for i, row in enumerate(ROWS)), {}),
+        (CLEAN.replace(",", "\t"), {"name": "rows.txt"}),
+        (bz2.compress(CLEAN.encode()), {"name": "rows.csv.bz2"}),
+        (pa.compress(CLEAN.encode(), "zstd", asbytes=True), {"name": "rows.csv.zst"}),
+        (CLEAN, {"name": "rows.dat", "format": "csv"}),
+        (CLEAN.partition("\n")[2], {"columns": ["day", "k", "v"]}),
     ],
     ids=lambda given: repr(given)[:30],
 )
@@ -66,11 +77,18 @@ def test_each_way_of_saving_gives_the_clean_result(tmp_path, content, options):
         (CLEAN.replace(",", ";").replace(".", ","), "--decimal ,"),
         ("Readings,,\n" + CLEAN, "--skip-lines"),
         (CLEAN.encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16"), "--encoding"),
-        (CLEAN + "2026-01-12,a,1,2\n", "Line: 62"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN + '2026-01-12,a,"1,671"\n', "thousands, or else pass decimal"),
+        (CLEAN + "day,k,v,w\n2026-01-12,a,1,2\n", "line 62"),
+        (CLEAN + '2026-01-12,a,"1\n' + CLEAN[8:], "line 62"),
+        (
+            CLEAN.replace(",", "\t").replace("a\t0.5", '"a\t0.5', 1) + '2026-01-12\ta"\t1\n',
+            "line 2",
+        ),
+        (CLEAN + "2026-01-12,a,1,2\n", "line 62"),
         ("day,k,v\n01/02/2026,a,1\n03/02/2026,a,1\n", "--date-format"),
         ("day,k,v,v\n1,2,3,4\n", "several columns named 'v'"),
-        ("", "no column"),
+        ("", "it has no columns"),
     ],
     ids=lambda given: repr(given)[-30:],
 )
@@ -198,17 +216,36 @@ def test_a_wide_file_is_parsed_once(tmp_path, monkeypatch):
     names = [f"v{k}" for k in range(40)]
     table = pa.table({name: np.arange(30.0) * (k + 1) for k, name in enumerate(names)})
     pyarrow.csv.write_csv(table, path := tmp_path / "wide.csv")
-    reads, batches = [], TextScan.batches
-    monkeypatch.setattr(TextScan, "batches", lambda *given: reads.append(1) or batches(*given))
+    reads, batches = [], DelimitedPart.read
+    monkeypatch.setattr(DelimitedPart, "read", lambda *given: reads.append(1) or batches(*given))
     assert_same(bm.fit(path, names), bm.fit(table, names))
     assert len(reads) == 1
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [(b"k,v\r\na,1\nb,2\r\nc,3\n", "mixes kinds of line ending"), (b"", "it has no columns")],
-)
-def test_a_file_with_no_layout_names_the_cause(tmp_path, content, cause):
-    (path := tmp_path / "rows.csv").write_bytes(content)
-    with pytest.raises(ValueError, match=cause):
-        bm.fit(path, "v", "k")
+def test_a_damaged_archive_is_refused(tmp_path):
+    packed = bytearray(gzip.compress(CLEAN.encode(), compresslevel=0))
+    packed[packed.index(b"3.5")] ^= 1
+    with pytest.raises(ValueError, match=r"cannot read .*rows\.csv\.gz"):
+        fit(tmp_path, bytes(packed), "rows.csv.gz")
+
+
+def test_quoted_line_breaks_are_read_across_blocks(tmp_path):
+    rows = "k,note,v\n" + 'a,"one,\ntwo,\nthree",1\nb,,2\n' * 100_000
+    assert fit(tmp_path, rows, by="k")["n"].to_pylist() == [100_000, 100_000]
+
+
+def test_missing_values_are_counted_and_get_no_label(tmp_path):
+    rows = "v\n" + "1\n2\n8\n9\n" * 9 + "#N/A\nNULL\nN/A\n-\n-999\n-999.0\n"
+    fits = fit(tmp_path, rows, by=None, missing=[-999, "-"], always_cut=True)
+    assert fits.select(["n", "n_missing"]).to_pylist() == [{"n": 36, "n_missing": 6}]
+    labelled = bm.predict(tmp_path / "rows.csv", fits, "v", missing=[-999, "-"])
+    assert labelled["is_high"].is_null().to_pylist() == [False] * 36 + [True] * 6
+    assert bm.fit_array([1.0, 2.0, -999.0], missing=-999)["n_missing"].to_pylist() == [1]
+
+
+def test_each_file_can_be_a_group(tmp_path):
+    for name, count in ("a.csv", 3), ("more/b.csv", 5):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("v\n" + "1\n" * count)
+    fits = bm.fit(tmp_path, "v", "filename")
+    assert fits.select([0, 1]).to_pydict() == {"filename": ["a.csv", "more/b.csv"], "n": [3, 5]}

@@ -18,7 +18,7 @@ from ..engine.resources.notices import Notices
 from ..engine.resources.workspace import Workspace
 from ..errors import require_columns, warn
 from ..sources import filters, frames
-from ..sources.layouts import groups_of, is_sparse_matrix
+from ..sources.layouts import groups_of, is_sparse_matrix, numbers
 from ..spec.options import Options
 from ..spec.query import require_time_key
 from ..spec.results import COMPONENT, REMEMBERED, VARIABLE, Results, groups_of_rows, named_apart
@@ -47,8 +47,9 @@ def _matrix(data: Any, layer: str | None, columns: Any) -> Any:
     if (matrix := data.X if layer is None else data.layers[layer]) is None:
         raise ValueError("the AnnData has no X; name a layer")
     matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
+    matrix = matrix.compute() if hasattr(matrix, "compute") else matrix
     if not is_sparse_matrix(matrix):
-        return np.asarray(matrix)[:, columns]
+        return numbers(matrix, "X")[:, columns]
     return (matrix if isinstance(columns, slice) else matrix[:, columns]).tocsr()
 
 
@@ -181,7 +182,7 @@ def predict(
         )
         matched |= bool((ids >= 0).any())
         for rows, (p, labels) in label_rows(
-            matrix, functools.partial(_ids_of, ids, groups), lookup.rules, options.thread_count
+            matrix, functools.partial(_ids_of, ids, groups), lookup.rules, options
         ):
             new = (labels != UNLABELLED) & (classes[rows] < 0)
             # Fewer digits must not make the two layers disagree.

@@ -10,6 +10,7 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import StructField, StructType, TimestampType
 
 from ..columnar.arrow import convert_all, decoded_type, is_text
+from ..columnar.zones import arrow_zone
 from ..engine.shuffle import Batches, packed, unpacked
 from ..errors import require_columns
 
@@ -32,7 +33,9 @@ def arrow_schema(data: DataFrame, names: Sequence[str], keys: Sequence[str] = ()
                 "compared exactly; group by a normalised copy, such as its lower case"
             )
     instants = functools.cache(
-        lambda: pa.timestamp("us", data.sparkSession.conf.get("spark.sql.session.timeZone"))
+        lambda: pa.timestamp(
+            "us", arrow_zone(data.sparkSession.conf.get("spark.sql.session.timeZone"))
+        )
     )
     return pa.schema(
         (n, instants() if kinds[n] == TimestampType() else to_arrow_type(kinds[n])) for n in names

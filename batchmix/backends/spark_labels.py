@@ -18,6 +18,7 @@ from ..columnar.arrow import floats_of, from_numpy, one_batch, plain_type, whole
 from ..columnar.time_buckets import floored, is_time
 from ..engine.shuffle import Batches
 from ..sources import frames
+from ..spec.options import Options
 from ..spec.results import COFACTOR, COMPONENT, EVERY, TRANSFORM, VARIABLE
 from ..tasks.labels import lookup
 from ..tasks.labels.predict import Request
@@ -68,7 +69,7 @@ class _Level:
         self, data: DataFrame, keys: pa.Schema, value: str, include: Sequence[str]
     ) -> DataFrame:
         """One row for each key: `k0` and so on, and `rows`, the fit's rows by component."""
-        names, by, kind = self.schema.names, keys.names, self.kind
+        names, by, kind, every = self.schema.names, keys.names, self.kind, self.every
         numbers = [*([COMPONENT, "components"] if kind is ComponentRules else []), *kind.needs]
         fields = [
             *((n, pa.float64()) for n in numbers),
@@ -81,6 +82,8 @@ class _Level:
         )
 
         def align(fits: pa.RecordBatch) -> pa.RecordBatch:
+            for key, name in zip(keys, lookup.keys_in(names, by), strict=True):
+                lookup.bucket_type(key.name, fits[name], key.type, every)  # Or no row would match.
             rows, found, loose = lookup.aligned(fits, by, keys, {})
             own = [from_numpy(floats_of(fits[name])) for name in numbers]
             own += [
@@ -146,7 +149,8 @@ def labelled(data: DataFrame, fits: Sequence[Any], request: Request) -> DataFram
             levels, request.levels(*(level.schema.names for level in levels)), strict=True
         )
     ]
-    labeller, joined, columns = sql.pandas_udf(_labeller(kind), spark_schema(kind.gives)), data, []
+    labeller = sql.pandas_udf(_labeller(kind, request.options), spark_schema(kind.gives))
+    joined, columns = data, []
     for position, value in enumerate(request.values):
         found = []
         for depth, (level, own) in enumerate(zip(levels, keys, strict=True)):
@@ -187,9 +191,13 @@ def labelled(data: DataFrame, fits: Sequence[Any], request: Request) -> DataFram
     return joined.select(*map(column, data.columns), *named)
 
 
-def _labeller(kind: type[Rules]) -> Any:
+def _labeller(kind: type[Rules], options: Options) -> Any:
     def label(values: pd.Series, *fits: pd.DataFrame) -> pd.DataFrame:
-        ids, numbers, each = np.arange(len(values), dtype=np.int32), floats_of(pa.array(values)), []
+        ids, numbers, each = (
+            np.arange(len(values), dtype=np.int32),
+            options.without_missing(floats_of(pa.array(values))),
+            [],
+        )
         for fit in fits:
             scale = fit.filter([TRANSFORM, COFACTOR])
             batch = pa.RecordBatch.from_pandas(scale.assign(id=ids), preserve_index=False)

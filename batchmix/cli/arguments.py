@@ -18,6 +18,13 @@ def _limit(text: str) -> float | None:
     return None if text.lower() == "none" else float(text)
 
 
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError
@@ -75,6 +82,18 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "order of the fits; --sort=-COLUMN falls",
     },
     "--top": {"type": _positive, "metavar": "N", "help": "keep only the first fits"},
+    "--missing": {
+        "action": "append",
+        "type": _number_or_text,
+        "metavar": "VALUE",
+        "help": "number or text that means no value; may be repeated",
+    },
+    "--format": {"help": "csv, jsonl, parquet or arrow, where a file's ending does not say"},
+    "--columns": {
+        "type": lambda text: text.split(","),
+        "metavar": "A,B",
+        "help": "the names, for a text file with no header",
+    },
     "--decimal": {"metavar": "MARK", "help": "in text files: . or ,"},
     "--skip-lines": {"type": int, "metavar": "N", "help": "lines above the header of a text file"},
     "--encoding": {"metavar": "NAME", "help": "of text files, such as cp1252 (UTF-8)"},
@@ -98,7 +117,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "of the random numbers (0)"},
 }
 _TABLE = (
-    "data --value --by --where --decimal --skip-lines --encoding --date-format --threads --progress"
+    "data --value --by --where --missing --format --columns "
+    "--decimal --skip-lines --encoding --date-format --threads --progress"
 )
 _SUMMARY = f"{_TABLE} --every --method --weight --transform --cofactor --cells --memory-limit"
 _FIT = (

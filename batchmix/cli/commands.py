@@ -131,7 +131,9 @@ def summarize(given: Namespace) -> None:
 
 
 def predict(given: Namespace) -> None:
-    request = Request.of(_value(given), _by(given), getattr(given, "include", ()))
+    request = Request.of(
+        _value(given), _by(given), getattr(given, "include", ()), getattr(given, "missing", ())
+    )
     options = Options.of(_options(given), "predict", NAMES)
     with _inputs(given) as paths:
         labeller = Labeller(request, given.fits, getattr(given, "fallback", None))

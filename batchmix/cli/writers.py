@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gzip
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -13,7 +14,6 @@ import pyarrow.parquet as pq
 
 from ..columnar.arrow import bytes_of, decoded_type, is_text, text_array, whole
 from ..columnar.spelling import without_formulas
-from ..sources.files.text_scan import connected, literal
 from .target import is_stream, writing
 
 Writer = Callable[[Iterable[pa.Table], IO[bytes]], None]
@@ -82,21 +82,37 @@ def _write_csv(tables: Iterable[pa.Table], file: IO[bytes], separator: str) -> N
         pyarrow.csv.write_csv(pa.table(columns, names), file, options)
 
 
+def _for_json(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """DuckDB would move a time to its own zone."""
+    return (
+        whole(column).cast(pa.string())
+        if getattr(decoded_type(column.type), "tz", None)
+        else column
+    )
+
+
 def _write_json_lines(tables: Iterable[pa.Table], file: IO[bytes]) -> None:
-    with connected() as connection:
+    import duckdb
+
+    no_network = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with duckdb.connect(config=dict(no_network)) as connection:
         for table in filter(len, tables):
-            # JSON has no NaN.
-            columns = [
-                pc.if_else(pc.is_finite(c), c, None) if pa.types.is_floating(c.type) else c
-                for c in table.columns
-            ]
-            rows = connection.from_arrow(pa.table(columns, [f"c{k}" for k in range(len(columns))]))
-            pairs = ", ".join(f"{literal(name)}, c{k}" for k, name in enumerate(table.column_names))
+            columns = {f"c{k}": _for_json(column) for k, column in enumerate(table.columns)}
+            names = (name.replace("'", "''") for name in table.column_names)
+            pairs = ", ".join(f"'{name}', c{k}" for k, name in enumerate(names))
+            rows = connection.from_arrow(pa.table(columns))
             for lines in pa.table(rows.select(f"json_object({pairs})::VARCHAR || chr(10)"))[
                 0
             ].chunks:
+                if pc.any(pc.match_substring_regex(lines, "NaN|Infinity")).as_py():
+                    lines = pa.array(map(_without_nan, lines.to_pylist()), lines.type)
                 offsets, text = bytes_of(lines)
                 file.write(text[offsets[0] : offsets[-1]].data)
+
+
+def _without_nan(line: str) -> str:
+    """JSON has no NaN or infinity, at any depth. Text is matched too, so that it is passed over."""
+    return re.sub(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity', lambda found: found[1] or "null", line)
 
 
 _WRITERS: dict[str, Writer] = {

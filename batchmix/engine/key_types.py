@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..columnar.arrow import convert, plain_type, whole
-from ..columnar.spelling import from_spelling, spelled_type
+from ..columnar.spelling import TEXT, Reading, reading_of_keys
 from ..sources.source import Reader, Source
 from .exchange import Exchange
 from .job import Job
@@ -23,6 +23,7 @@ class KeyTypes:
         ordered = (k for k, kind in enumerate(self._kinds) if getattr(kind, "ordered", False))
         self._seen: dict[int, list[pa.Array]] = {position: [] for position in ordered}
         self._categories: dict[int, pa.Array] = {}
+        self._readings: dict[int, Reading] = {}
         self._untyped = [k for k, name in enumerate(job.sources) if name in source.untyped]
 
     def watched(self) -> Source:
@@ -44,7 +45,8 @@ class KeyTypes:
     def settle(self, exchange: Exchange) -> None:
         """Call this when all has been read."""
         for position in self._untyped:
-            self._kinds[position] = spelled_type(*map(pc.unique, exchange.keys(position)))
+            reading = reading_of_keys(list(exchange.keys(position)), self._job.options.style)
+            self._readings[position], self._kinds[position] = reading, reading.kind
         for position, seen in self._seen.items():
             if seen and not self._job.options.every:
                 self._categories[position] = _in_one_order(self._job.sources[position], seen)
@@ -55,7 +57,7 @@ class KeyTypes:
             if position in self._categories:
                 keys = pc.index_in(keys, self._categories[position], skip_nulls=True)
             else:
-                keys = from_spelling(keys, plain_type(self._kinds[position]))
+                keys = self._readings.get(position, TEXT).of(keys, self._job.options.style)
             table = table.set_column(position, table.column_names[position], keys)
         return table
 

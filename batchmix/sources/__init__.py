@@ -12,7 +12,6 @@ from ..errors import require_columns, warn
 from . import filters, frames
 from .files import open_files
 from .files.listing import are_paths
-from .files.text_scan import identifier
 from .filters import skipping
 from .source import (
     BATCH_ROWS,
@@ -128,7 +127,7 @@ def _of_stream(stream: pa.RecordBatchReader, names: list[str]) -> Source:
 
 def _of_relation(relation: Any, names: list[str]) -> Source:
     """A connection serves one result at a time, so the query runs only when it is read."""
-    chosen = relation.select(", ".join(map(identifier, names)))
+    chosen = relation.select(", ".join('"{}"'.format(name.replace('"', '""')) for name in names))
 
     def batches() -> Reader:
         yield from pa.RecordBatchReader.from_stream(chosen)

@@ -180,6 +180,7 @@ def _sparse(x: Any, weights: NDArray[Any] | None, options: Options) -> Groups:
         mass = np.where(counted, by_column, 0.0)
         tallies = np.stack([np.ones_like(mass), counted, mass > 0, mass])
     zero = usable_rows(np.zeros(1), NO_FLOATS, options)[0]
+    zero_is_a_value = not np.isnan(options.without_missing(np.zeros(1))[0])
     zero_has_a_result = bool(np.isfinite(zero))
 
     def cut(start: int, stop: int) -> Partials:
@@ -189,6 +190,7 @@ def _sparse(x: Any, weights: NDArray[Any] | None, options: Options) -> Groups:
             pattern = matrix[start:stop].astype(np.float64)
             pattern.data[:] = 1.0
             zeros, usable, positive, total = (tallies.sum(axis=1) - pattern @ tallies.T).T
+        usable = usable * zero_is_a_value
         rows, total = usable * zero_has_a_result, np.where(positive > 0, total, 0.0)
         digests = of_zeros(rows, zeros - usable, usable - rows, total * zero_has_a_result)
         digests = (

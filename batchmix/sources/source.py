@@ -12,7 +12,7 @@ from ..columnar.arrow import common_type, convert, decoded_type, is_text
 from ..spec.options import Options
 
 BATCH_ROWS, BATCH_BYTES = 2**17, 2**24
-_MOST_SEPARABLE = 8
+_MOST_SEPARABLE, _MOST_SETS = 8, 32
 Reader = Iterable[pa.RecordBatch]
 
 
@@ -40,9 +40,9 @@ class Selection(NamedTuple):
         )
         if len(values) <= _MOST_SEPARABLE:
             return [list(names)]
-        return [
-            shared + values[k : k + _MOST_SEPARABLE] for k in range(0, len(values), _MOST_SEPARABLE)
-        ]
+        # Opening a file takes time for each of its columns, so the sets must be few.
+        step = max(_MOST_SEPARABLE, len(values) // _MOST_SETS)
+        return [shared + values[k : k + step] for k in range(0, len(values), step)]
 
     def among(self, names: Sequence[str]) -> list[str]:
         """The columns to read from an input that has these."""

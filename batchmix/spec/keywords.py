@@ -2,10 +2,10 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, TypedDict, TypeVar
 
-from .options import Components, Limits, MethodName, Options, TransformName
+from .options import Components, FormatName, Limits, MethodName, Missing, Options, TransformName
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 
@@ -39,7 +39,13 @@ class _Weight(TypedDict, total=False):
     weight: str | None
 
 
+class _Missing(TypedDict, total=False):
+    missing: Missing
+
+
 class TextOptions(TypedDict, total=False):
+    format: FormatName | None
+    columns: Sequence[str] | None
     decimal: Literal[".", ","]
     skip_lines: int | None
     encoding: str | None
@@ -61,31 +67,35 @@ class _Likelihood(TypedDict, total=False):
     limits: Limits
 
 
-class ArrayOptions(MomentOptions, _Likelihood, _Sketch, _Progress):
+class _Fit(MomentOptions, _Likelihood, _Sketch, _Progress):
     pass
 
 
-class SummaryFitOptions(ArrayOptions, _Table):
+class ArrayOptions(_Fit, _Missing):
     pass
 
 
-class FitOptions(SummaryFitOptions, _Weight):
+class SummaryFitOptions(_Fit, _Table):
     pass
 
 
-class SummarizeOptions(_Scale, _Weight, _Sketch, _Table, _Threads, _Progress):
+class FitOptions(SummaryFitOptions, _Weight, _Missing):
     pass
 
 
-class AggregateOptions(MomentOptions, _Likelihood, _Sketch, _Weight):
+class SummarizeOptions(_Scale, _Weight, _Missing, _Sketch, _Table, _Threads, _Progress):
     pass
 
 
-class PredictOptions(_Threads, _Progress, TextOptions):
+class AggregateOptions(MomentOptions, _Likelihood, _Sketch, _Weight, _Missing):
     pass
 
 
-class PlotOptions(_Weight, TextOptions):
+class PredictOptions(_Threads, _Progress, _Missing, TextOptions):
+    pass
+
+
+class PlotOptions(_Weight, _Missing, TextOptions):
     pass
 
 

@@ -1,5 +1,7 @@
 """The options of a call, checked once and passed on as one frozen object."""
 
+import codecs
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -8,16 +10,18 @@ import operator
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
+from batchmix_kernels.compiler.jit import Floats
 from batchmix_kernels.model.method import AUTO, MAX_COMPONENTS, Model
 from batchmix_kernels.solve import METHODS
 from batchmix_kernels.summary.digest import EVERY_VALUE, NO_SKETCH
 from batchmix_kernels.summary.transforms import TRANSFORMS, Scale
 
+from ..columnar.spelling import MISSING, Style
 from ..columnar.time_buckets import EXAMPLES, Every
 from ..errors import suggestion
 from .machine import available_memory
@@ -31,6 +35,8 @@ TransformName = Literal["log", "log1p", "log10", "asinh"]
 
 
 Components = int | Sequence[int] | Literal["auto"] | None
+Missing = Sequence[float | str] | float | str
+FormatName = Literal["csv", "jsonl", "parquet", "arrow"]
 Limits = tuple[float | None, float | None] | None
 
 
@@ -60,6 +66,9 @@ class Options:
     threads: int | None = _option(None, "Worker threads; by default, the cores available.")
     memory_limit: int | str | None = _option(None, "Such as '500MB'. Past it, groups go to disk.")
     progress: bool | None = _option(None, "Show a bar; by default, if someone is watching.")
+    missing: Missing = _option((), "Numbers and texts that mean no value, such as [-999, '-'].")
+    format: FormatName | None = _option(None, "Of files whose ending does not say.")
+    columns: Sequence[str] | None = _option(None, "The names, for a text file with no header.")
     decimal: Literal[".", ","] = _option(".", "The decimal mark in text files.")
     skip_lines: int | None = _option(None, "Lines above the header of a text file.")
     encoding: str | None = _option(None, "Of text files, if it is not UTF-8.")
@@ -115,6 +124,20 @@ class Options:
             raise ValueError("cofactor needs transform='asinh'")
         return Scale(self.transform, float(self.cofactor))
 
+    @functools.cached_property
+    def style(self) -> Style:
+        """How values are written in text files."""
+        texts = (one.strip() for one in _listed(self.missing) if isinstance(one, str))
+        return Style(self.decimal, self.date_format, (*MISSING, *texts))
+
+    def without_missing(self, values: Floats) -> Floats:
+        """With NaN for the numbers in `missing`, also where they were stored as singles."""
+        codes = [one for one in _listed(self.missing) if not isinstance(one, str)]
+        if not codes:
+            return values
+        with np.errstate(over="ignore"):
+            return np.where(np.isin(values, [*codes, *np.array(codes, np.float32)]), np.nan, values)
+
     @property
     def cell_limit(self) -> int:
         return int(self.cells or EVERY_VALUE) if METHODS[self.method].needs_sketch else NO_SKETCH
@@ -162,6 +185,16 @@ def _counts(components: Any) -> tuple[int, ...]:
     return tuple(sorted(set(map(int, given)))) if is_valid else ()
 
 
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Collection) and not isinstance(given, str) else [given]
+
+
+def _is_encoding(name: object) -> bool:
+    with contextlib.suppress(LookupError, TypeError):
+        return bool(codecs.lookup(name))  # type: ignore[arg-type]
+    return False
+
+
 def _bounds(limits: Limits) -> tuple[float, float]:
     low, high = limits or (None, None)
     return -np.inf if low is None else float(low), np.inf if high is None else float(high)
@@ -200,8 +233,22 @@ def _check(name: str, value: Any) -> None:
             valid, expected = value in (".", ","), "'.' or ','"
         case "skip_lines":
             valid, expected = _is_number(value, 0, 2**31, numbers.Integral), "a whole number"
-        case "encoding" | "date_format":
-            valid, expected = isinstance(value, str), "text"
+        case "encoding":
+            valid, expected = _is_encoding(value), "a known one, such as 'cp1252' or 'utf-16'"
+        case "date_format":
+            valid = isinstance(value, str) and "%Z" not in value
+            expected = "a layout such as '%d/%m/%Y', without %Z, since names of zones are ambiguous"
+        case "missing":
+            valid = all(isinstance(one, str | numbers.Real) for one in _listed(value))
+            expected = "a list of numbers and texts"
+        case "format":
+            valid, expected = value in get_args(FormatName), "'csv', 'jsonl', 'parquet' or 'arrow'"
+        case "columns":
+            valid = isinstance(value, list | tuple) and all(isinstance(one, str) for one in value)
+            valid, expected = (
+                valid and len(set(value)) == len(value) > 0,
+                "a list of distinct names",
+            )
         case "cells":
             valid = _is_number(value, MIN_CELLS, MAX_CELLS, numbers.Integral)
             expected = f"None or a whole number from {MIN_CELLS} to {MAX_CELLS}"

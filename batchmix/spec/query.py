@@ -49,6 +49,7 @@ def require_time_key(keys: pa.Schema, every: str | None) -> None:
 
 def usable_rows(values: Floats, weights: Floats, options: Options) -> Floats:
     """The values within any limits, on the scale of the fit, and missing where their weight is."""
+    values = options.without_missing(values)
     if options.limits:
         values = np.where(np.isinf(values), values, values.clip(*options.bounds))
     values = options.scale.forward(values)

@@ -13,8 +13,9 @@ from batchmix_kernels.solve import METHODS
 from batchmix_kernels.summary.digest import NO_SKETCH
 from batchmix_kernels.summary.partials import Partials, of_digests
 
+from ..columnar.arrow import whole
 from ..columnar.keys import key_columns
-from ..columnar.time_buckets import Every, floored
+from ..columnar.time_buckets import Every, floored, is_time
 from ..engine.accumulator import Accumulator
 from ..engine.fitter import Fitter, condensed
 from ..engine.job import Job, Output
@@ -68,7 +69,17 @@ class _SummaryInput:
     def feed(self, accumulator: Accumulator, batch: pa.RecordBatch) -> None:
         self.require_alike(stored.settings_in(batch, batch.schema.names))
         digests = stored.decode(batch, self.settings)
-        keys = [floored(column, self.every) for column in key_columns(batch, self.keys)]
+        keys = key_columns(batch, self.keys)
+        for name, column in zip(self.keys, keys, strict=False):
+            is_rolled_up = self.every and self.settings.every and is_time(column.type)
+            if is_rolled_up and not floored(times := whole(column), self.settings.every).equals(
+                times
+            ):
+                raise ValueError(
+                    f"the summaries' {name!r} is not in buckets of {self.settings.every} as "
+                    f"{column.type}; give it the zone that they were made in"
+                )
+        keys = [floored(column, self.every) for column in keys]
         accumulator.add_partials(keys, of_digests(digests))
 
     def require_alike(self, found: Sequence[Settings]) -> None:

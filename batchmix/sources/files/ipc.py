@@ -14,7 +14,7 @@ _FILE_MAGIC = b"ARROW1"
 
 
 class IpcPart:
-    untyped, is_empty = (), False
+    is_empty = False
 
     def __init__(self, file: File, selection: Selection) -> None:
         self.file = file

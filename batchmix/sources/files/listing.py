@@ -25,6 +25,9 @@ _LOGS = {
 }
 
 
+FILENAME = "filename"
+
+
 class File(NamedTuple):
     system: fs.FileSystem
     path: str
@@ -242,3 +245,9 @@ def _partition_of(parent: str) -> Mapping[str, str | None]:
         for name, sign, value in folders
         if sign and name
     }
+
+
+def path_columns(file: File) -> dict[str, str | None]:
+    """Its partitions, and its path below the folder that was named."""
+    below = file.path.removeprefix(file.root).lstrip("/") or file.path.rpartition("/")[2]
+    return {FILENAME: below, **partition(file.path)}

@@ -35,8 +35,6 @@ def blaming(file: File, expected: str) -> Iterator[None]:
 
 
 class ParquetPart:
-    untyped = ()
-
     def __init__(self, file: File, selection: Selection) -> None:
         self.file = file
         with self._opened() as parquet:

@@ -1,6 +1,6 @@
 """One file, whatever its format."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import pyarrow as pa
@@ -13,10 +13,6 @@ from .listing import File
 class Part(Protocol):
     file: File
     schema: pa.Schema
-
-    @property
-    def untyped(self) -> Collection[str]:
-        """As `Source.untyped`."""
 
     @property
     def is_empty(self) -> bool:

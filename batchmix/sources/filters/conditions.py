@@ -19,12 +19,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columnar.arrow import is_text
+from ...columnar.spelling import MISSING
+from ...columnar.time_buckets import TICKS
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LISTS, _NEGATED = ("in", "not in"), ("!=", "not in")
 OPERATORS = ("==", "=", "!=", *_ORDERS, *_LISTS)
-_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_NUMBER = r"^[-+]?([0-9]{1,38}(\.[0-9]{0,38})?|\.[0-9]{1,38})$"
+_NUMBER = r"^[-+]?([0-9]{1,38}(\.[0-9]{0,38})?|\.[0-9]{1,38})([eE][-+]?[0-9]{1,3})?$"
 _TIME = r"^[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}([T ][0-9]{1,2}(:[0-9]{2}){0,2}(\.[0-9]{1,6})?)?$"
 _WIDE_DECIMAL = pa.decimal256(76, 38)
 
@@ -165,7 +166,7 @@ def _seconds(value: Any, kind: pa.DataType) -> Fraction:
         raise TypeError
     if zone and not value.type.tz:
         value = pc.assume_timezone(value, zone, ambiguous="earliest", nonexistent="latest")
-    return Fraction(value.value, _TICKS[value.type.unit])
+    return Fraction(value.value, TICKS[value.type.unit])
 
 
 def _steps_of(kind: pa.DataType) -> _Steps | None:
@@ -182,7 +183,7 @@ def _steps_of(kind: pa.DataType) -> _Steps | None:
         )
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         per_second = (
-            Fraction(1, 86_400) if kind == pa.date32() else _TICKS[getattr(kind, "unit", "ms")]
+            Fraction(1, 86_400) if kind == pa.date32() else TICKS[getattr(kind, "unit", "ms")]
         )
         most, storage = (
             2 ** (kind.bit_width - 1) - 1,
@@ -239,8 +240,10 @@ def _test_text(column: pc.Expression, kind: pa.DataType, op: str, values: list[A
         )
         spells = pc.match_substring_regex(column, pattern)
         # Other text is unequal to a number, but to order it by one is an error: the cast raises.
-        must_spell = op != "in" and not isinstance(own[0], str)
-        text = column if must_spell else pc.if_else(spells, column, pa.scalar(None, kind))
+        is_quoted_number = meaning == "number" and type(own[0]) is str
+        must_spell = op != "in" and not is_quoted_number
+        is_read = ~column.isin(pa.array(MISSING, kind)) if must_spell else spells
+        text = pc.if_else(is_read, column, pa.scalar(None, kind))
         for _ in range(2 if meaning == "time" else 0):  # Twice, since matches overlap.
             text = pc.replace_substring_regex(text, r"([-T ])([0-9])([-T :]|$)", r"\10\2\3")
         holds = _test_values(text.cast(parsed_type), parsed_type, op, own).holds

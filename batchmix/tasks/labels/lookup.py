@@ -87,7 +87,7 @@ def bucket_type(name: str, keys: pa.Array, kind: pa.DataType, every: str | None)
             return starts.type
     raise ValueError(
         f"the fits' {name!r} is not in buckets of {every} in the zone {kind.tz}; "
-        "give the data the fits' zone"
+        "give the data the fits' zone, which on Spark is spark.sql.session.timeZone"
     )
 
 

@@ -17,7 +17,7 @@ from ...columnar.arrow import common_type, convert_all, floats_of, plain_type, r
 from ...engine.resources.workspace import Workspace
 from ...errors import require_columns, warn
 from ...sources.source import Selection, Source
-from ...spec.options import Options
+from ...spec.options import Missing, Options
 from ...spec.query import Names, names_of, value_names
 from .lookup import Lookup, Spellings, by_variable, has_variables, keys_in, names_today, table_of
 from .rules import Labels, Rules, first_labels, kind_of
@@ -31,14 +31,18 @@ class Request:
     by: tuple[str, ...]
     include: tuple[str, ...]
     prefixed: bool
+    options: Options = Options()  # Only `missing` counts.
 
     @classmethod
-    def of(cls, value: Names | None, by: Names | None, include: Names = ()) -> "Request":
+    def of(
+        cls, value: Names | None, by: Names | None, include: Names = (), missing: Missing = ()
+    ) -> "Request":
         return cls(
             value_names(value),
             names_of(by, "by"),
             names_of(include, "include"),
             not isinstance(value, str),
+            Options(missing=missing),
         )
 
     @property
@@ -140,7 +144,8 @@ class Labeller:
     def _columns(self, batch: pa.RecordBatch, lookups: list[list[Lookup]]) -> list[pa.Array]:
         columns = []
         for name, levels in zip(self._request.values, lookups, strict=True):
-            values, found = floats_of(batch.column(name)), [level.find(batch) for level in levels]
+            values = self._request.options.without_missing(floats_of(batch.column(name)))
+            found = [level.find(batch) for level in levels]
             each = [
                 level.rules.label(ids, values) for level, ids in zip(levels, found, strict=True)
             ]

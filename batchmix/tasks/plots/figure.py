@@ -32,8 +32,9 @@ MAX_PANELS = 24
 
 
 def _panels(
-    source: Source, fits: pa.Table, value: str, by: Sequence[str], weight: str | None
+    source: Source, fits: pa.Table, value: str, by: Sequence[str], options: Options
 ) -> list[Panel]:
+    weight = options.weight
     lookup, panels = Lookup(fits, by, source.schema, source.spellings), []
     keys = list(zip(by, keys_in(fits.column_names, by), strict=True))
     keys += [(VARIABLE, VARIABLE)] * has_variables(fits.column_names, by)
@@ -48,7 +49,7 @@ def _panels(
     for batch in () if _lacks_weight(fits, weight) else source.batches():
         ids = lookup.find(batch)
         rows = np.flatnonzero(ids >= 0)
-        values, ids = floats_of(batch.column(value))[rows], ids[rows]
+        values, ids = options.without_missing(floats_of(batch.column(value))[rows]), ids[rows]
         weights = floats_of(batch.column(weight))[rows] if weight else NO_FLOATS
         for index in np.unique(ids):
             own, panel = ids == index, panels[index]
@@ -87,7 +88,9 @@ def figure(data: Any, fits: Any, request: Request, options: Options) -> Figure:
     panels: list[Panel] = []
     values = request.values[:MAX_PANELS]
     for value, own in zip(values, by_variable(fits, values, request.by), strict=True):
-        panels += _panels(source, _first(own, MAX_PANELS // len(values)), value, request.by, weight)
+        panels += _panels(
+            source, _first(own, MAX_PANELS // len(values)), value, request.by, options
+        )
     count = len(fits) - (
         int(np.sum(floats_of(whole(fits[COMPONENT])) > 0)) if labeller.kind is not Rules else 0
     )

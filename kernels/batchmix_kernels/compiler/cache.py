@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import importlib.resources
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -52,14 +53,15 @@ def _sources(folder: Traversable) -> Iterator[bytes]:
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir() and entry.name != "__pycache__":
             yield from _sources(entry)
-        elif entry.name.endswith(".py"):
+        elif entry.name.endswith((".py", ".pyc")):
             yield entry.read_bytes()
 
 
 @functools.cache
 def _source_digest() -> str:
     sources = _sources(importlib.resources.files(__name__.partition(".")[0]))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+    # With no code to tell releases apart by, nothing that was cached can be trusted.
+    return hashlib.sha256(b"".join(sources) or os.urandom(16)).hexdigest()[:16]
 
 
 class Entry:

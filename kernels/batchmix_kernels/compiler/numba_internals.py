@@ -7,13 +7,21 @@ from typing import Any, ClassVar
 
 import numba
 from numba.core import serialize, typed_passes, untyped_passes
-from numba.core.codegen import JITCodeLibrary
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import CompilerBase, CompileResult
 from numba.core.compiler_machinery import LoweringPass, PassManager, register_pass
 
 from .cache import Entry
 
 _PACKAGE = __name__.partition(".")[0]
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("batchmix's kernels run only when compiled; unset NUMBA_DISABLE_JIT")
+
+
+def host_cpu_features() -> str:
+    """Less those that numba has switched off, as it does for NUMBA_ENABLE_AVX=0."""
+    return get_host_cpu_features()
 
 
 class _LinkedOnly(JITCodeLibrary):

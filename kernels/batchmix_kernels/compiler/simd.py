@@ -11,10 +11,12 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from .numba_internals import host_cpu_features
 
 Vector: TypeAlias = Any
 Mask: TypeAlias = Any
@@ -26,7 +28,7 @@ _DOUBLE, _BIT, INT32, INT64 = ir.DoubleType(), ir.IntType(1), ir.IntType(32), ir
 def _register_lanes() -> int:
     features = config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
+        features = host_cpu_features()
     return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
 
 
