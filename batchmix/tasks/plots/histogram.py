@@ -67,7 +67,7 @@ class Rows:
         digest = condense(empty_lists(1), NO_FLOATS, self._digest, Options().cell_limit)
         digest, (verdicts, cuts, members), _ = reach_verdict(clamped(digest, model.limits), model)
         values, rows, _ = cells_of_first(digest)
-        kept = members[: len(rows)] if verdicts["set_aside"][0] else rows
+        kept = members[: len(rows)].copy() if verdicts["set_aside"][0] else rows
         return Seen(cuts["place"][0, : verdicts["cuts"][0]], values, kept, rows - kept)
 
     def histogram(self, landmarks: Sequence[float], seen: Seen, marks_aside: bool) -> Histogram:

@@ -41,6 +41,11 @@ class Scratch(threading.local):
             self._floats = floats if floats.nbytes <= _MOST_KEPT_BYTES else self._floats
         return [floats[start : start + count] for start, count in zip(starts, counts, strict=False)]
 
+    def copy_of(self, floats: NDArray[np.float64]) -> NDArray[np.float64]:
+        (room,) = self.arrays(len(floats))
+        room[:] = floats
+        return room
+
 
 @intrinsic(prefer_literal=True)
 def stack(_: Any, count: Any) -> Any:

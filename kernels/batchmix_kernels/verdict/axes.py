@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, helper, inlined, kernel
-from ..compiler.memory import at, copy
+from ..compiler.memory import Scratch, at, copy
 from ..compiler.simd import LANES, lane_bits, lane_numbers, load, maximum, minimum
 from ..grouping.ragged import NO_FLOATS, Ragged
 from ..model.method import Model
@@ -20,6 +20,7 @@ from .records import MOST_CUTS, Findings, column_of
 
 # A transform and its inverse change fewer of a float's last bits than this.
 _NOISY_BITS = 8
+_POOLED = Scratch()
 
 
 class OwnUnits(NamedTuple):
@@ -86,21 +87,21 @@ def without_noise(digests: Ragged) -> Ragged:
     """0.1 + 0.2 is not 0.3, but a tie must not be torn in two by that."""
     if not _pool_noise(*digests, False):
         return digests
-    _pool_noise(*(digests := Ragged(digests.offsets, digests.values.copy())), True)
+    _pool_noise(*(digests := Ragged(digests.offsets, _POOLED.copy_of(digests.values))), True)
     return digests
 
 
 @helper
-def _has_tiny_gap(cells: Cells, size: int) -> bool:
-    """Beside the next gap. It is a quick test that every run of noise passes."""
-    found = 0
-    for i in range(0, size - 2, LANES):
-        middle = load(cells.means, i + 1)
+def _may_have_noise(cells: Cells, size: int) -> bool:
+    """A quick test that every run passes: one gap is tiny beside the next, and one beside a tie."""
+    beside_gap = beside_tie = 0
+    for i in range(0, size - 1, LANES):
+        middle, left = load(cells.means, i + 1), size - 1 - i - lane_numbers()
         a, b = middle - load(cells.means, i), load(cells.means, i + 2) - middle
-        found |= lane_bits(
-            (minimum(a, b) < SAME_VALUE * maximum(a, b)) & (lane_numbers() < size - 2 - i)
-        )
-    return found != 0
+        is_tie = maximum(load(cells.counts, i), load(cells.counts, i + 1)) > 1.0
+        beside_gap |= lane_bits((minimum(a, b) < SAME_VALUE * maximum(a, b)) & (left > 1.0))
+        beside_tie |= lane_bits((a <= 2 * SAME_VALUE * abs(middle)) & is_tie & (left > 0.0))
+    return beside_gap != 0 and beside_tie != 0
 
 
 @helper
@@ -123,7 +124,7 @@ def _pool_noise(offsets: Ints, digests: FloatsOut, in_place: bool) -> bool:
     for group in range(len(offsets) - 1):
         digest, first, has_noise = at(digests, offsets[group]), 0, False
         cells, size = sketch_of(digest)
-        if digest[N_ROWS] == size == digest[WEIGHT] or not _has_tiny_gap(cells, size):
+        if digest[N_ROWS] == size == digest[WEIGHT] or not _may_have_noise(cells, size):
             continue
         while first < size - 1:
             (last, is_noise), commonest = _run_from(cells, size, first), first

@@ -11,22 +11,18 @@ from ..compiler.memory import at
 from ..compiler.shuffles import largest
 from ..compiler.simd import (
     LANES,
-    WIDE,
     Pointer,
-    count_lanes,
     lane_bits,
     lane_numbers,
     load,
-    load_wide,
     maximum,
     minimum,
     splat,
     store,
     where,
-    wide_lane_numbers,
 )
 from .constants import DOUBT, MANY_ROWS
-from .knots import Axis, between_knots
+from .knots import Axis, interpolate
 
 FEW_BINS, MANY_BINS = 32, 64
 _ROOM = MANY_BINS + 2 * LANES
@@ -57,8 +53,8 @@ def coarse_at(memory: Pointer) -> Coarse:
 @helper
 def lay_bins(axis: Axis, coarse: Coarse) -> int:
     """Each bin has one row, and the other rows are shared out along a cubic from each end."""
-    edges, below, knot, last, has_ties = axis
-    start, stop = below[knot], below[last]
+    edges, below, first, last, has_ties = axis
+    start, stop = below[first], below[last]
     count = int(min(stop - start + 1e-6, FEW_BINS if stop - start < MANY_ROWS else MANY_BINS))
     spare = 4 * (stop - start - count) / (count * count * count)
     for k in range(0, count + 1, LANES):
@@ -69,12 +65,7 @@ def lay_bins(axis: Axis, coarse: Coarse) -> int:
     for k in range(0 if has_ties else count + 1):
         coarse.edges[k] = edges[int(coarse.below[k])]
     for k in range(count + 1 if has_ties else 0):
-        passed = WIDE
-        while passed == WIDE:
-            is_inside = wide_lane_numbers() < last - 1 - knot
-            passed = count_lanes((load_wide(below, knot + 1) <= coarse.below[k]) & is_inside)
-            knot += passed
-        coarse.edges[k] = between_knots(below, edges, knot, coarse.below[k])
+        coarse.edges[k] = interpolate(below, edges, first, last, coarse.below[k])
     return count
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compiler.elementary import log
 from ..compiler.jit import Floats, FloatsOut, Ints, IntsOut, Matrix, helper, inlined, kernel
-from ..compiler.memory import at, copy, stack
+from ..compiler.memory import Scratch, at, copy, stack
 from ..compiler.simd import LANES, Pointer, lane_numbers, load, store, where
 from ..grouping.ragged import Ragged
 from ..inference.describe import SIGNIFICANCE
@@ -32,6 +32,7 @@ from .records import Cuts, Findings, OwnCuts, Verdict, Verdicts
 # A smooth shape that fits within so many standard deviations of chance cannot lose.
 _BEATABLE = 1.0
 _SKEWED = 2.5
+_SCRATCH = Scratch()
 
 
 class Parts(NamedTuple):
@@ -46,7 +47,7 @@ class Parts(NamedTuple):
 def add_normals_cuts(members: Ragged, fits: Matrix, found: Findings, model: Model) -> None:
     count, (verdicts, cuts, _) = fits.shape[1], found
     contests = contest(members, fits, verdicts, model)
-    room = np.empty(members.offsets[-1] - members.offsets[0] + SLACK)
+    (room,) = _SCRATCH.arrays(members.offsets[-1] - members.offsets[0] + SLACK)
     parts = Parts(np.empty(count + 1, np.int64), room, np.empty(count, np.int64), np.empty(count))
     may_log = model.transform is None and not model.recentred
     if count := _take_up_normals(*members, fits, contests, may_log, verdicts, cuts, *parts):

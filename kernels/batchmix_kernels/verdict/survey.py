@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compiler.jit import Floats, FloatsOut, Ints, Matrix, helper, inlined, kernel
 from ..compiler.memory import Scratch, at, copy
-from ..compiler.simd import WIDE, Pointer
+from ..compiler.shuffles import total
+from ..compiler.simd import LANES, WIDE, Pointer, lane_numbers, load, splat, where
 from ..grouping.ragged import Ragged
 from ..inference.describe import SIGNIFICANCE
 from ..inference.one_normal import MOST_WEIGHT, is_too_few
@@ -28,7 +29,7 @@ from .search import find_valleys
 from .ties import Ties, falls_away, no_ties, read_ties, two_states
 from .wild_values import set_wild_values_aside
 
-_SCRATCH = Scratch()
+_SCRATCH, _MEMBERS, _KEPT = Scratch(), Scratch(), Scratch()
 # A value can be two points of a comb's grid, and each of those two knots.
 _KNOTS_PER_CELL, _ROWS_OF_ROOM = 4, 11
 
@@ -56,12 +57,15 @@ def most_cells(digests: Ragged) -> int:
 
 
 def survey(digests: Ragged, own: OwnUnits, piles: Matrix, model: Model) -> Findings:
-    """The valleys are sought in the data's own units, and come back on the scale of the digests."""
+    """The valleys are sought in the data's own units, and come back on the scale of the digests.
+
+    The members last until this thread's next survey.
+    """
     count = len(digests.offsets) - 1
     found = verdicts, cuts, members = Findings(
         np.empty(count, r.VERDICT),
         np.empty((count, r.MOST_CUTS), r.CUT),
-        np.empty(room_for_columns(digests)),
+        *_MEMBERS.arrays(room_for_columns(digests)),
     )
     (room,) = _SCRATCH.arrays(_ROWS_OF_ROOM * (_KNOTS_PER_CELL * most_cells(digests) + WIDE // 2))
     _survey(*digests, *own, piles, model.min_count, model.recentred, room, verdicts, cuts, members)
@@ -122,6 +126,10 @@ def _survey(
 @helper
 def _find_cuts(ties: Ties, has_ties: bool, room: Room, verdict: Verdict, cuts: OwnCuts) -> None:
     cells, size, piles = ties.searched, ties.stop - ties.start, ties.piles
+    if has_ties and ties.has_masses:  # They may have been the only ties.
+        has_ties = (
+            not has_one_row_each(cells, size, rows_in(cells, 0, size)) or piles[0] or piles[1]
+        )
     for is_blurred in (False, True):
         knots, spare, count = room.knots, room.spare, 0
         if size > 2 and (has_ties or is_blurred):
@@ -208,6 +216,8 @@ def _rejoin(
     for k in range(verdict.cuts + 1):
         start, stop = r.cells_of_population(cells, size, verdict, cuts, k)
         others = rows_in(kept, start, stop)
+        if others >= max(cells.counts[verdict.mass], verdict.wild):
+            continue
         for i in range(max(start, ties.start), min(stop, ties.stop)):
             if (
                 members[i] < cells.counts[i]
@@ -237,19 +247,18 @@ def _rejoin(
 
 @helper
 def rows_set_aside(cells: Cells, size: int, members: Pointer) -> float:
-    rows = 0.0
-    for i in range(size):
-        rows += cells.counts[i] - members[i]
-    return rows
+    rows = splat(0.0)
+    for i in range(0, size, LANES):
+        rows += where(lane_numbers() < size - i, load(cells.counts, i) - load(members, i), 0.0)
+    return total(rows)
 
 
 def members_only(digests: Ragged, found: Findings) -> Ragged:
     """Digests of the rows that belong to a population."""
     if not found.verdicts["set_aside"].any():
         return digests
-    _keep_members(
-        *(digests := Ragged(digests.offsets, digests.values.copy())), found.verdicts, found.members
-    )
+    digests = Ragged(digests.offsets, _KEPT.copy_of(digests.values))
+    _keep_members(*digests, found.verdicts, found.members)
     return digests
 
 
