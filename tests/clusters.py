@@ -55,6 +55,10 @@ MIXED_KEYS = {
     "zoned": pa.array(AUTUMN_NIGHT[:3], pa.timestamp("us", "Asia/Tokyo")),
     "the hour that never happens": pa.array(SPRING_NIGHT, pa.timestamp("us")),
     "INT96": pa.array(AUTUMN_NIGHT[:3], pa.timestamp("us", "UTC")),
+    "days": pa.array(
+        [AUTUMN_NIGHT[0] + dt.timedelta(days=k) for k in range(3)],
+        pa.timestamp("us", "Europe/Paris"),
+    ),
     "padded partitions": pa.array(["01", "02", "11"]),
 }
 

@@ -227,8 +227,9 @@ def test_every_mix_of_engines_agrees(sessions, tmp_path, name, monkeypatch):
 
     path = write_keyed(tmp_path, name)
     data = [path, spark.read.parquet(path), dd.read_parquet(path)]
-    made = [bm.fit(one, "v", "k") for one in data]
-    made += [bm.fit_summaries([bm.summarize(one, "v", "k")] * 2) for one in data]
+    every = "1d" if name == "days" else None
+    made = [bm.fit(one, "v", "k", every=every) for one in data]
+    made += [bm.fit_summaries([bm.summarize(one, "v", "k", every=every)] * 2) for one in data]
     local = [
         made[0],
         made[3],
@@ -318,6 +319,21 @@ def test_days_of_another_zone_than_the_sessions(sessions, tmp_path, zone, monkey
     assert bm.predict(frame, bm.fit(path, "v", "t", every="1d"), "v", "t").where("is_high").count()
     with pytest.raises(Exception, match=setting):
         bm.predict(frame, bm.fit(path, "v", "t", every="1d", cluster=spark), "v", "t").collect()
+
+
+def test_columns_of_types_that_spark_lacks_are_handed_on(spark, tmp_path):
+    given = {
+        "list": (pa.array([["a"]], pa.large_list(pa.large_string())), ["a"]),
+        "instant": (pa.array([1500], pa.timestamp("ns")), dt.datetime(1970, 1, 1, microsecond=1)),
+        "clock": (pa.array([dt.time(3, 4)]), "03:04:00.000000"),
+        "id": (pa.array([bytes(16)], pa.uuid()), bytes(16)),
+        "half": (pa.array(np.float16([0.5])), 0.5),
+        "v": (pa.array([1.0]), 1.0),
+    }
+    table = pa.table({name: column for name, (column, _) in given.items()})
+    pq.write_table(table, path := tmp_path / "rows.parquet")
+    row = bm.predict(path, bm.fit(path, "v"), "v", cluster=spark).first()
+    assert [row[name] for name in given] == [expected for _, expected in given.values()]
 
 
 def test_tasks_read_the_files(spark, tmp_path):

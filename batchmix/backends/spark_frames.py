@@ -43,17 +43,36 @@ def arrow_schema(data: DataFrame, names: Sequence[str], keys: Sequence[str] = ()
 
 
 def _in_spark(kind: pa.DataType) -> pa.DataType:
-    """Spark has one type of text, one unit of time, and no unsigned integers."""
+    """The nearest of Spark's types, which are fewer."""
     kind = decoded_type(kind)
-    if is_text(kind) or kind == pa.null():
+    if isinstance(kind, pa.BaseExtensionType):
+        return _in_spark(kind.storage_type)
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        if pa.types.is_map(kind):
+            return pa.map_(_in_spark(kind.key_type), _in_spark(kind.item_type))
+        return pa.list_(_in_spark(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct((field.name, _in_spark(field.type)) for field in kind)
+    if is_text(kind) or pa.types.is_time(kind) or kind == pa.null():
         return pa.string()
+    if pa.types.is_fixed_size_binary(kind) or kind in (pa.large_binary(), pa.binary_view()):
+        return pa.binary()
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
     if pa.types.is_unsigned_integer(kind):
         return pa.decimal128(20) if kind == pa.uint64() else pa.int64()
     if pa.types.is_duration(kind):
         return pa.duration("us")
-    return {pa.large_binary(): pa.binary(), pa.date64(): pa.date32()}.get(kind, kind)
+    return {pa.float16(): pa.float32(), pa.date64(): pa.date32()}.get(kind, kind)
+
+
+def in_microseconds(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """For rows that are only handed on. Keys are not cut short, since two could become one."""
+    for place, field in enumerate(batch.schema):
+        if getattr(field.type, "unit", "") == "ns":
+            shortened = batch[place].cast(_in_spark(field.type), safe=False)
+            batch = batch.set_column(place, field.name, shortened)
+    return batch
 
 
 def spark_schema(schema: pa.Schema) -> StructType:

@@ -15,7 +15,7 @@ from ..engine.shuffle import PARCELS, Batches, unpacked
 from ..sources.frames import library_of
 from .reading_cluster import OUTCOMES, Step, Task, outcome
 from .spark import result_schema
-from .spark_frames import arrow_schema, mapped, of_bytes, unpacked_items
+from .spark_frames import arrow_schema, in_microseconds, mapped, of_bytes, unpacked_items
 
 _MOST_SLOTS = 2**16
 
@@ -50,7 +50,7 @@ class Reading:
     def frame(self, tasks: Sequence[Task], schema: pa.Schema) -> DataFrame:
         def run(batches: Batches) -> Batches:
             numbers = (number for batch in batches for number in batch[0].to_pylist())
-            return (batch for number in numbers for batch in tasks[number]())
+            return (in_microseconds(batch) for number in numbers for batch in tasks[number]())
 
         numbered = self.session.range(len(tasks), numPartitions=len(tasks))
         return mapped(numbered, pa.schema([("id", pa.int64())]), run, schema)

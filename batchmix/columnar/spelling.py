@@ -24,7 +24,11 @@ _NUMBER = (
     r"|inf|infinity|nan)$"
 )
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_DATES = "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d-%m-%Y", "%m-%d-%Y"
+_DATES = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+)
+_LIKE_A_DATE = r"(\d\d?[-./]\d\d?[-./]|\d\d?[- ]\w+[- ]|\w+ \d\d?, )\d{4}|\d{4}/"
 _CLOCKS = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
 # Text that starts with apostrophes gets one more, so that the escape can be undone.
 _FORMULA = r"'*[-=+@\t\r]"
@@ -85,7 +89,7 @@ def _readings_like(first: str, style: Style, times_only: bool) -> list[Reading]:
     if re.match(_ISO, first):
         times = (pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("us", "ns"))
         found += map(Reading, (pa.date32(), *times))
-    elif not style.date_format and re.match(r"\d\d?[-./]\d\d?[-./]\d{4}|\d{4}/", first):
+    elif not style.date_format and re.match(_LIKE_A_DATE, first):
         found += (_by_layout(date + clock) for date in _DATES for clock in _CLOCKS)
     return found + [
         one for one, form in _PATTERNS.items() if not times_only and re.match(form, first)

@@ -17,7 +17,7 @@ from .text import LONGEST_LINE, TextPart, cure
 
 _SEPARATORS = ",\t;| "
 # Arrow reads many blocks ahead, so they are large only for a file with long lines.
-_BLOCK_SIZE = 2**20
+_BLOCK_SIZE, _SMALL_FILE = 2**20, 2**16
 _SAMPLED_ROWS = 20
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -43,7 +43,9 @@ class DelimitedPart(TextPart):
                 line = ""
             self._separator = self._separator or self._separator_of(line, wanted)
             rows = csv.reader(itertools.chain([line], rest), delimiter=self._separator)
-            header = list(options.columns or (name.strip() for name in next(rows)))
+            written = options.columns or next(rows)
+            header = [name.strip() for name in written]
+            self._is_padded = {name[:1] for name in written[1:]} == {" "}  # As in "a, b, c".
             self._skipped += rows.line_num
             sample = list(itertools.islice(filter(None, rows), _SAMPLED_ROWS))
         if sample and {len(row) for row in sample} == {len(header) + 1} and not options.columns:
@@ -98,9 +100,15 @@ class DelimitedPart(TextPart):
                         raise
                     size = LONGEST_LINE
 
+    def _opened(self) -> pa.NativeFile:
+        """A small file is parsed from memory, since Arrow would wait for a thread to read it."""
+        with self.bytes() as stream:
+            head = stream.read_buffer(_SMALL_FILE)
+            return self.bytes() if stream.read(1) else pa.BufferReader(head)
+
     def _batches(self, read: Sequence[str], block_size: int) -> Iterator[pa.RecordBatch]:
         every, last = self.schema.names, ""
-        with self.bytes() as stream:
+        with self._opened() as stream:
             for batch in pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
@@ -133,7 +141,7 @@ class DelimitedPart(TextPart):
                     if is_filled.false_count and len(read) < len(every):
                         raise _MayBeBlankError
                     batch = batch.filter(is_filled)
-                yield batch
+                yield _unpadded(batch) if self._is_padded else batch
         if last.count("\n") > 1 and last.endswith("\n"):
             raise self._stray_quote(last)
 
@@ -167,6 +175,11 @@ class DelimitedPart(TextPart):
                     return self._skipped + before + 1
                 before = rows.line_num
         return "?"
+
+
+def _unpadded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    trimmed = (pc.ascii_ltrim(column, " ") for column in batch.columns)
+    return pa.record_batch([pc.if_else(pc.equal(c, ""), None, c) for c in trimmed], batch.schema)
 
 
 def _distinct(header: list[str]) -> Iterator[str]:
