@@ -21,6 +21,7 @@ MEASURES = (
     "growth",
     "startup",
     "verdicts",
+    "steering",
     "components",
     "accuracy",
     "starts",

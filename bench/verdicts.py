@@ -195,7 +195,7 @@ def _hard_cases() -> Iterator[tuple[object, ...]]:
         yield _right(name, [draw(seeded(name, k)) for k in range(20)], transform, [ranges] * 20)
 
 
-def _histograms(path: Path) -> dict[str, pd.DataFrame]:
+def histograms(path: Path) -> dict[str, pd.DataFrame]:
     """The columns are the group, the value, its rows and any label, which comes back last."""
     table = pd.read_parquet(path)
     table = table[
@@ -219,7 +219,7 @@ def _cuts_of_histograms(groups: list[pd.DataFrame], transform: Any) -> list[Arra
 
 def _public(folder: Path) -> Iterator[tuple[object, ...]]:
     for file, expected in pd.read_csv(folder / "expected_cuts.csv").groupby("file"):
-        groups, by_group = _histograms(folder / f"{file}.parquet"), expected.groupby("group")
+        groups, by_group = histograms(folder / f"{file}.parquet"), expected.groupby("group")
         ranges = [one[["cut_from", "cut_to"]].dropna().to_numpy().tolist() for _, one in by_group]
         transform = next(iter(expected["transform"].dropna()), None)
         cuts = _cuts_of_histograms([groups[name] for name, _ in by_group], transform)
@@ -236,16 +236,16 @@ def _public(folder: Path) -> Iterator[tuple[object, ...]]:
     for label, file, start, transform in _LABELLED:
         chosen = [
             one
-            for name, one in _histograms(folder / f"{file}.parquet").items()
+            for name, one in histograms(folder / f"{file}.parquet").items()
             if name.startswith(start)
         ]
         scores = (
-            np.mean([*map(_f_score, chosen, one)]) for one in _cuts_of_histograms(chosen, transform)
+            np.mean([*map(f_score, chosen, one)]) for one in _cuts_of_histograms(chosen, transform)
         )
         yield f"{label}: mean F", len(chosen), *map(float, scores)
 
 
-def _f_score(histogram: pd.DataFrame, cut: float) -> float:
+def f_score(histogram: pd.DataFrame, cut: float) -> float:
     known = histogram.dropna()
     true, called, rows = known.iloc[:, -1].astype(bool), known.iloc[:, 1] > cut, known["rows"]
     return float(2 * rows[true & called].sum() / (rows[true].sum() + rows[called].sum()))

@@ -13,8 +13,8 @@ from bench.cases import PLAIN, Case
 
 from . import verdict_reference as reference
 
-# These have no part in the reference: one scales p-values, and one needs a transform.
-TESTED_ELSEWHERE = {"SCORE_PER_LOG_P", "TORN"}
+# These have no part in the reference: one scales p-values, and the others need an option.
+TESTED_ELSEWHERE = {"SCORE_PER_LOG_P", "TORN", "LEAST_BACKGROUND", "PEAK_REACH"}
 
 
 def rounded_peaks(r, centres, rows):

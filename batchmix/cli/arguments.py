@@ -74,6 +74,18 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": ("LOW", "HIGH"),
         "help": "values at or past these are censored; either may be none",
     },
+    "--cut": {"metavar": "WHICH", "help": "main, lowest, highest or background (main)"},
+    "--false-positive-rate": {
+        "type": float,
+        "metavar": "SHARE",
+        "help": "of the background that lies above its cut (0.001)",
+    },
+    "--between": {
+        "type": _limit,
+        "nargs": 2,
+        "metavar": ("LOW", "HIGH"),
+        "help": "only a cut in this range is the threshold; either may be none",
+    },
     "--every": {"metavar": "SPAN", "help": "floor time keys to buckets such as 15m, 1d or 1mo"},
     "--having": {"action": "append", "help": 'fits to keep, as in "populations >= 2"'},
     "--sort": {
@@ -123,7 +135,7 @@ _TABLE = (
 _SUMMARY = f"{_TABLE} --every --method --weight --transform --cofactor --cells --memory-limit"
 _FIT = (
     f"{_SUMMARY} --equal-variance --always-cut --components --limits "
-    "--min-count --std-errors --having --sort --top"
+    "--cut --false-positive-rate --between --min-count --std-errors --having --sort --top"
 )
 _OUTPUT = (
     ".parquet, .csv, .tsv or .jsonl to write, or - for CSV; without it, the first rows are printed"

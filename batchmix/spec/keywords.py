@@ -5,7 +5,16 @@ import inspect
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal, TypedDict, TypeVar
 
-from .options import Components, FormatName, Limits, MethodName, Missing, Options, TransformName
+from .options import (
+    Components,
+    CutName,
+    FormatName,
+    Limits,
+    MethodName,
+    Missing,
+    Options,
+    TransformName,
+)
 
 Call = TypeVar("Call", bound=Callable[..., Any])
 
@@ -65,6 +74,9 @@ class MomentOptions(_Scale, _Mixture, _Threads):
 class _Likelihood(TypedDict, total=False):
     components: Components
     limits: Limits
+    cut: CutName
+    false_positive_rate: float
+    between: Limits
 
 
 class _Fit(MomentOptions, _Likelihood, _Sketch, _Progress):

@@ -36,6 +36,7 @@ TransformName = Literal["log", "log1p", "log10", "asinh"]
 
 Components = int | Sequence[int] | Literal["auto"] | None
 Missing = Sequence[float | str] | float | str
+CutName = Literal["main", "lowest", "highest", "background"]
 FormatName = Literal["csv", "jsonl", "parquet", "arrow"]
 Limits = tuple[float | None, float | None] | None
 
@@ -54,6 +55,9 @@ class Options:
     transform: TransformName | None = _option(None, "Applied to the values first.")
     cofactor: float = _option(1, "With asinh, fit asinh(x / cofactor).")
     always_cut: bool = _option(False, "Give every fitted group its best threshold.")
+    cut: CutName = _option("main", "Which cut is the threshold.")
+    false_positive_rate: float = _option(0.001, "The share of the background above its cut.")
+    between: Limits = _option(None, "(low, high): only a cut in this range is the threshold.")
     components: Components = _option(
         None, "How many normals: a number, several to pick from, or 'auto'."
     )
@@ -91,6 +95,15 @@ class Options:
             raise ValueError(
                 f"components and limits need the likelihood; leave out method={self.method!r}"
             )
+        if (self.cut != "main" or self.between) and (self.method != "robust" or self.components):
+            raise ValueError(
+                "cut and between steer the default method's one threshold; "
+                "leave out method and components"
+            )
+        if self.false_positive_rate != _DEFAULTS.false_positive_rate and self.cut != "background":
+            raise ValueError("false_positive_rate needs cut='background'")
+        if self.cut == "background" and self.limits:
+            raise ValueError("cut='background' judges the values as they are; leave out limits")
         return Model(
             self.method,
             equal_variance=bool(self.equal_variance),
@@ -101,6 +114,9 @@ class Options:
             always_cut=bool(self.always_cut),
             components=() if self.components is None else _counts(self.components),
             limits=self._limits_on_scale() if self.limits else None,
+            cut=self.cut,
+            false_positive_rate=float(self.false_positive_rate),
+            between=_bounds(self.between) if self.between else None,
         )
 
     def _limits_on_scale(self) -> tuple[float, float]:
@@ -204,8 +220,8 @@ def _check(name: str, value: Any) -> None:
     if value is None and (name == "cells" or getattr(_DEFAULTS, name) is None):
         return
     match name:
-        case "method" | "transform":
-            known = tuple(METHODS if name == "method" else TRANSFORMS)
+        case "method" | "transform" | "cut":
+            known = tuple({"method": METHODS, "transform": TRANSFORMS}.get(name, get_args(CutName)))
             if value not in known:
                 raise ValueError(f"unknown {name} {value!r}; {suggestion(value, known)}")
             return
@@ -220,7 +236,9 @@ def _check(name: str, value: Any) -> None:
         case "components":
             valid = _counts(value) != ()
             expected = f"a whole number from 1 to {MAX_COMPONENTS}, a list of those, or 'auto'"
-        case "limits":
+        case "false_positive_rate":
+            valid, expected = _is_number(value, 1e-300, 0.5), "a number above 0, and at most 0.5"
+        case "limits" | "between":
             valid = isinstance(value, tuple | list) and len(value) == 2
             valid = valid and all(one is None or _is_number(one, -np.inf, np.inf) for one in value)
             valid, expected = (

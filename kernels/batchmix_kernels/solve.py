@@ -15,6 +15,7 @@ from .moment_fit.method import MOMENTS
 from .summary.transforms import Scale
 from .verdict.components import deepest_valleys, one_for_each_population
 from .verdict.method import ROBUST
+from .verdict.sides import keep_cuts_between
 
 METHODS = {"robust": ROBUST, "likelihood": LIKELIHOOD, "moments": MOMENTS}
 
@@ -32,6 +33,8 @@ def solve(digests: Ragged, model: Model, centres: Floats | None = None) -> Solve
         solved.fits[c.POSITIONS] += centres
         solved.unresolved_at.fill(np.nan)  # There is no third read.
     untransform_cuts(solved.fits, model)
+    if model.between:
+        keep_cuts_between(solved.fits, model.between, model.always_cut)
     return solved
 
 

@@ -75,8 +75,8 @@ STATUSES = (
     SEVERAL,
 ) = range(len(STATUSES))
 
-BASES = ("valley", "normals", "single_value", "forced")
-VALLEY, NORMALS, SINGLE_VALUE, FORCED = range(len(BASES))
+BASES = ("valley", "normals", "single_value", "forced", "background")
+VALLEY, NORMALS, SINGLE_VALUE, FORCED, BACKGROUND = range(len(BASES))
 
 SYSTEMS = ("S1", "S2", "symmetric", "equal_variance")
 S1, S2, SYMMETRIC, EQUAL_VARIANCE = range(len(SYSTEMS))
@@ -143,7 +143,7 @@ THRESHOLD_MAX = _result("threshold_max", float, "The highest.", methods=_ROBUST,
 BASIS = _result(
     "basis",
     str,
-    "Why there is a threshold: `valley`, `normals`, `single_value` or `forced`.",
+    "Why there is a threshold: `valley`, `normals`, `single_value`, `forced` or `background`.",
     methods=_ROBUST,
     labels=BASES,
 )

@@ -22,6 +22,9 @@ class Model(NamedTuple):
     cofactor: float = 1.0
     components: tuple[int, ...] = ()  # The numbers to pick from, or `AUTO`.
     limits: tuple[float, float] | None = None  # On the scale of the fit.
+    cut: str = "main"
+    false_positive_rate: float = 0.001
+    between: tuple[float, float] | None = None  # In the data's units.
     centres: Any = None  # Subtracted from each group, to resolve a narrow component.
 
     @property

@@ -19,13 +19,15 @@ from ..compiler.simd import (
     store,
     where,
 )
-from ..grouping.ragged import Ragged
+from ..grouping.ragged import NO_FLOATS, Ragged
 from ..model import columns as c
+from ..model.method import Model
 from ..model.mixture import MIN_ROWS
 from ..summary.cells import Cells, cells_at
 from ..summary.digest import sketch_of
 from ..summary.moments import WEIGHT
 from ..summary.ranges import cell_past, first_above, rows_in
+from ..summary.transforms import Scale
 from . import records as r
 from .axes import OwnUnits, own_cells
 from .constants import COMMON, CORE_TAIL, DEPTH_OF_A_SHOULDER, RARE, TOUCHING
@@ -37,9 +39,19 @@ _SCRATCH = Scratch()
 _ROWS_OF_ROOM = 7
 
 
-def choose(digests: Ragged, own: OwnUnits, found: Findings) -> None:
+def choose(digests: Ragged, own: OwnUnits, found: Findings, model: Model) -> None:
     (room,) = _SCRATCH.arrays(_ROWS_OF_ROOM * most_cells(digests))
-    _choose(*digests, *own, room, found.verdicts, found.cuts, found.members)
+    ranges = _ranges_on_scale(len(found.verdicts), model) if model.between else NO_FLOATS
+    end = {"lowest": -1, "highest": 1}.get(model.cut, 0)
+    _choose(*digests, *own, ranges, end, room, found.verdicts, found.cuts, found.members)
+
+
+def _ranges_on_scale(count: int, model: Model) -> Floats:
+    """`between` for each group in turn. Only a bound that is too low can lack a logarithm."""
+    bounds = np.array(model.between)
+    moved = Scale(model.transform, model.cofactor).forward(bounds)
+    moved = np.where(np.isfinite(moved), moved, np.where(bounds == np.inf, np.inf, -np.inf))
+    return (moved - (np.zeros(count) if model.centres is None else model.centres)[:, None]).ravel()
 
 
 @kernel
@@ -48,6 +60,8 @@ def _choose(
     digests: Floats,
     own_means: Floats,
     own_squares: Floats,
+    ranges: Floats,
+    end: int,
     memory: FloatsOut,
     verdicts: Verdicts,
     all_cuts: Cuts,
@@ -67,9 +81,23 @@ def _choose(
         if verdict.cuts > 1:
             kept, count = r.members_of(cells, size, members, verdict, rooms[0])
             in_own_units = r.members_of(own, size, members, verdict, rooms[1])[0]
-            verdict.main = _main_cut(
-                kept, in_own_units, count, at(memory, 6 * length), verdict, cuts
-            )
+            allowed = 0, verdict.cuts - 1
+            if len(ranges):
+                allowed = _cuts_within(ranges[2 * group], ranges[2 * group + 1], verdict, cuts)
+            if end:
+                verdict.main = allowed[int(end > 0)]
+            else:
+                z = at(memory, 6 * length)
+                verdict.main = _main_cut(kept, in_own_units, count, z, allowed, verdict, cuts)
+
+
+@inlined
+def _cuts_within(low: float, high: float, verdict: Verdict, cuts: OwnCuts) -> tuple[int, int]:
+    """The first and the last; or, with none, the two on each side."""
+    first = stop = 0
+    for k in range(verdict.cuts):
+        first, stop = first + (cuts[k].place < low), stop + (cuts[k].place <= high)
+    return (first, stop - 1) if first < stop else (max(first - 1, 0), min(first, verdict.cuts - 1))
 
 
 @inlined
@@ -134,7 +162,13 @@ def _give_back(
 
 @helper
 def _main_cut(
-    cells: Cells, own: Cells, size: int, z: Pointer, verdict: Verdict, cuts: OwnCuts
+    cells: Cells,
+    own: Cells,
+    size: int,
+    z: Pointer,
+    allowed: tuple[int, int],
+    verdict: Verdict,
+    cuts: OwnCuts,
 ) -> int:
     """The greatest variance between the sides, times the depth.
 
@@ -159,13 +193,13 @@ def _main_cut(
         store(z, i, drawn)
         sums += where(lane_numbers() < size - i, drawn, 0.0)
     mean, weighted = total(sums) / rows, Cells(cells.means, z, cells.squares)
-    best, chosen, below, summed = 0.0, 0, 0.0, 0.0
-    for k in range(verdict.cuts):
+    best, chosen, below, summed = 0.0, allowed[0], 0.0, 0.0
+    for k in range(allowed[1] + 1):
         start, stop = r.cells_of_population(cells, size, verdict, cuts, k)
         below, summed = below + rows_in(cells, start, stop), summed + rows_in(weighted, start, stop)
         between = (
             (summed - below * mean) ** 2 / (below * (rows - below)) if 0 < stop < size else 0.0
         )
-        if (cuts[k].depth + DEPTH_OF_A_SHOULDER) * between > best:
+        if k >= allowed[0] and (cuts[k].depth + DEPTH_OF_A_SHOULDER) * between > best:
             best, chosen = (cuts[k].depth + DEPTH_OF_A_SHOULDER) * between, k
     return chosen

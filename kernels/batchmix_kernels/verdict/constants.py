@@ -101,3 +101,7 @@ TORN = 0.5
 
 # Added to each depth, so that a large shoulder can beat a valley beside a few rows.
 DEPTH_OF_A_SHOULDER = 0.1
+
+# With cut="background": a lower population with under this share of the rows is passed over; and
+# the window in which the peak is sought reaches so many spreads each way.
+LEAST_BACKGROUND, PEAK_REACH = 0.1, 1.6

@@ -31,7 +31,7 @@ def reach_verdict(digests: Ragged, model: Model) -> Reached:
     solved = fit_pair(members, model._replace(always_cut=False, std_errors=needs_errors))
     add_normals_cuts(members, solved.fits, found, model)
 
-    choose(digests, own, found)
+    choose(digests, own, found, model)
     report(digests, piles, found, model, solved)
     return Reached(digests, found, solved)
 

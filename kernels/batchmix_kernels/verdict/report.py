@@ -4,23 +4,25 @@ import math
 
 import numpy as np
 
-from ..compiler.jit import Floats, FloatsOut, Ints, Matrix, MatrixOut, helper, inlined, kernel
+from ..compiler.jit import Floats, FloatsOut, Ints, Matrix, MatrixOut, helper, kernel
 from ..compiler.memory import Scratch, at
 from ..compiler.simd import Pointer
 from ..grouping.ragged import Ragged
-from ..inference.describe import SIGNIFICANCE, write_separation
+from ..inference.describe import SIGNIFICANCE
 from ..inference.posterior import best_cut, threshold_beside_point_mass
 from ..inference.uncertainty import ERRORS, STDS, add_standard_errors
 from ..likelihood.censoring import Piles, one_normal_between, piles_of
 from ..model import columns as c
 from ..model.method import Model, Solved
-from ..model.mixture import MIN_ROWS, UNKNOWNS, Mixture, read_mixture, write_mixture
+from ..model.mixture import MIN_ROWS, UNKNOWNS, Mixture, read_mixture
 from ..summary.cells import Cells, cells_at, occupied
 from ..summary.digest import prefetch_means, sketch_of
 from ..summary.ranges import Part, first_above, part_of, rows_in
 from . import records as r
+from .background import cut_background
 from .misfit import misfit
 from .records import NONE, Cuts, Findings, OwnCuts, Verdict, Verdicts
+from .sides import write_cut, write_parts
 from .survey import most_cells
 
 _SCRATCH = Scratch()
@@ -32,6 +34,8 @@ def report(digests: Ragged, piles: Matrix, found: Findings, model: Model, solved
     (room,), fits = _SCRATCH.arrays(_ROWS_OF_ROOM * most_cells(digests)), solved.fits
     verdicts, cuts, members = found
     _report(*digests, piles, verdicts, cuts, members, model.always_cut, room, *solved)
+    if model.cut == "background":
+        cut_background(digests, found, model, fits)
     if model.std_errors:
         # The sides of a cut have no errors, but for those that a single value leaves certain.
         groups = np.flatnonzero(np.isnan(fits[c.LOG_LIKELIHOOD]))
@@ -106,24 +110,6 @@ def _report(
 
 
 @helper
-def _write_parts(fits: MatrixOut, group: int, a: Part, b: Part) -> Mixture:
-    """Report two parts of the rows in place of the fitted normals."""
-    rows = a.rows + b.rows
-    write_mixture(fits, group, Mixture(a.rows / rows, a.mean, a.std, b.rows / rows, b.mean, b.std))
-    write_separation(fits, group)
-    fits[c.LOG_LIKELIHOOD, group] = fits[c.DELTA_BIC, group] = np.nan
-    return read_mixture(fits, group)
-
-
-@inlined
-def _write_cut(
-    fits: MatrixOut, group: int, cut: float, low: float, high: float, basis: int
-) -> None:
-    fits[c.THRESHOLD, group], fits[c.BASIS, group] = cut, basis
-    fits[c.THRESHOLD_MIN, group], fits[c.THRESHOLD_MAX, group] = min(cut, low), max(cut, high)
-
-
-@helper
 def population_in(cells: Cells, start: int, stop: int, piles: Piles) -> Part:
     """The rows of a range. One cell is a single value, and a pile stands for what lies beyond."""
     if stop - start < 2:
@@ -154,7 +140,7 @@ def _report_cuts(
     if not verdict.normals_stand:
         place = min(max(first_above(cells, 0, size, cut.place), 1), size - 1)
         low, high = population_in(cells, 0, place, piles), population_in(cells, place, size, piles)
-        m, has_single = _write_parts(fits, group, low, high), low.std == 0 or high.std == 0
+        m, has_single = write_parts(fits, group, low, high), low.std == 0 or high.std == 0
         fits[c.STATUS, group] = (
             c.SEVERAL if verdict.cuts > 1 else c.DEGENERATE if has_single else c.OK
         )
@@ -169,7 +155,7 @@ def _report_cuts(
             )
         fits[c.MODES, group], fits[c.VALLEY_DEPTH, group] = 1 + (cut.depth > 0), cut.depth
     fits[c.P_SPLIT, group] = p
-    _write_cut(fits, group, cut.place, cut.low, cut.high, cut.basis)
+    write_cut(fits, group, cut.place, cut.low, cut.high, cut.basis)
     return m
 
 
@@ -198,7 +184,7 @@ def _report_one(
             spare.counts[i] = whole.counts[i] - members[i]
         others = occupied(Cells(whole.means, spare.counts, whole.squares), count, spare)
         bulk = part_of(cells, 0, size)
-        parts = _write_parts(fits, group, bulk, part_of(spare, 0, others))
+        parts = write_parts(fits, group, bulk, part_of(spare, 0, others))
         fits[c.STATUS, group] = c.OUTLIERS if verdict.wild > 0 else c.ONE_POPULATION
         fits[c.MODES, group] = fits[c.VALLEY_DEPTH, group] = np.nan
         m, normals = (
@@ -211,5 +197,5 @@ def _report_one(
         fits[c.VALLEY_DEPTH, group] = 0.0
     fits[c.P_SPLIT, group], fits[c.THRESHOLD, group] = max(verdict.p, SIGNIFICANCE), np.nan
     if always_cut:
-        _write_cut(fits, group, best_cut(normals), verdict.low, verdict.high, c.FORCED)
+        write_cut(fits, group, best_cut(normals), verdict.low, verdict.high, c.FORCED)
     return m
