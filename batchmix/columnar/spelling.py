@@ -4,6 +4,7 @@ A column is the first of these that fits every value: whole numbers, numbers, tr
 times. Otherwise it is text. 007 is no number, since it would not stay apart from 7.
 """
 
+import contextlib
 import datetime as dt
 import re
 from collections.abc import Sequence
@@ -50,6 +51,9 @@ class Reading(NamedTuple):
         """Raises `ValueError` if a text does not spell a value."""
         if pa.types.is_string(self.kind):
             return texts
+        if self == NUMBER and style == Style():
+            with contextlib.suppress(ValueError):  # Most numbers need no tidying, which is slow.
+                return texts.cast(self.kind)
         texts = present(texts, style)
         if pa.types.is_floating(self.kind) and style.decimal == ",":
             texts = pc.replace_substring(pc.replace_substring(texts, ".", "?"), ",", ".")
