@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -61,7 +62,7 @@ def _imaging(folder: Path) -> Iterator[tuple[object, ...]]:
 
 
 def _times() -> Iterator[tuple[object, ...]]:
-    options = {}, {"cut": "lowest"}, {"between": (0, 2)}, {"cut": "background"}
+    options: list[Any] = [{}, {"cut": "lowest"}, {"between": (0, 2)}, {"cut": "background"}]
     for n in 25, 200, 5000:
         r = seeded("times", n)
         x = varied(r, 2_000_000 // n).sample(r, n)

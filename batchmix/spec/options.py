@@ -221,7 +221,8 @@ def _check(name: str, value: Any) -> None:
         return
     match name:
         case "method" | "transform" | "cut":
-            known = tuple({"method": METHODS, "transform": TRANSFORMS}.get(name, get_args(CutName)))
+            named = {"method": (*METHODS,), "transform": (*TRANSFORMS,), "cut": get_args(CutName)}
+            known = named[name]
             if value not in known:
                 raise ValueError(f"unknown {name} {value!r}; {suggestion(value, known)}")
             return
