@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from batchmix_kernels.compiler.jit import Matrix
 from batchmix_kernels.model import columns as c
-from batchmix_kernels.model.columns import MEAN
 from batchmix_kernels.moment_fit import eigen, given_moments
 from batchmix_kernels.moment_fit.roots import find_roots
 from batchmix_kernels.solve import untransform_cuts
@@ -59,7 +58,7 @@ def fit_array(
     results = Results(checked.model, weight is not None)
     table = results.table(fits := fit_groups(groups, results, checked))
     if len(table) > 1:
-        table = table.replace_schema_metadata(order_of(fits[MEAN]))
+        table = table.replace_schema_metadata(order_of(fits[c.MEAN]))
     if checked.model.components:
         table = table.add_column(0, INDEX, groups_of_rows(table[COMPONENT].combine_chunks()))
     if checked.transform or weight is not None:

@@ -47,9 +47,9 @@ def _in_spark(kind: pa.DataType) -> pa.DataType:
     kind = decoded_type(kind)
     if isinstance(kind, pa.BaseExtensionType):
         return _in_spark(kind.storage_type)
+    if pa.types.is_map(kind):
+        return pa.map_(_in_spark(kind.key_type), _in_spark(kind.item_type))
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        if pa.types.is_map(kind):
-            return pa.map_(_in_spark(kind.key_type), _in_spark(kind.item_type))
         return pa.list_(_in_spark(kind.value_type))
     if pa.types.is_struct(kind):
         return pa.struct((field.name, _in_spark(field.type)) for field in kind)

@@ -72,6 +72,10 @@ def _in_known_years(convert: Callable[[pa.Array], pa.Array], times: pa.Array) ->
     return pc.add(convert(pc.subtract(times, shift)), shift)
 
 
+def are_bucket_starts(times: pa.Array, text: str | None) -> bool:
+    return floored(times, text).equals(times)
+
+
 def floored(times: pa.Array, text: str | None) -> pa.Array:
     """Any other kind of column stays as it is. Weeks start on Monday."""
     if not (every := Every.of(text)) or not is_time(times.type):

@@ -15,7 +15,7 @@ from batchmix_kernels.summary.partials import Partials, of_digests
 
 from ..columnar.arrow import whole
 from ..columnar.keys import key_columns
-from ..columnar.time_buckets import Every, floored, is_time
+from ..columnar.time_buckets import Every, are_bucket_starts, floored, is_time
 from ..engine.accumulator import Accumulator
 from ..engine.fitter import Fitter, condensed
 from ..engine.job import Job, Output
@@ -72,9 +72,7 @@ class _SummaryInput:
         keys = key_columns(batch, self.keys)
         for name, column in zip(self.keys, keys, strict=False):
             is_rolled_up = self.every and self.settings.every and is_time(column.type)
-            if is_rolled_up and not floored(times := whole(column), self.settings.every).equals(
-                times
-            ):
+            if is_rolled_up and not are_bucket_starts(whole(column), self.settings.every):
                 raise ValueError(
                     f"the summaries' {name!r} is not in buckets of {self.settings.every} as "
                     f"{column.type}; give it the zone that they were made in"

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import functools
 import itertools
 import re
 import uuid
@@ -192,6 +193,7 @@ def survey(paths: PathLike | Sequence[PathLike], selection: Selection) -> tuple[
     in_paths = hive.schema_of(spellings)
     offered = pa.schema([*sample, *(one for one in in_paths if one.name not in sample.names)])
 
+    @functools.cache
     def typed_schema() -> pa.Schema:
         """An expression shows which columns it needs only against their types."""
         if not isinstance(part := _sample(files, opened), TextPart):
@@ -225,17 +227,11 @@ def survey(paths: PathLike | Sequence[PathLike], selection: Selection) -> tuple[
         [*stored, *hive.names_below_root(files), *(n for n in selection.asked if n in spellings)]
     )
     needed = dict.fromkeys([*kept, *tested])
-    texts_read = [part for part in parts if isinstance(part, TextPart)]
-    if not parts and isinstance(empty := _sample(files or every_file, opened), TextPart):
-        texts_read = parts = [empty]  # type: ignore[assignment]
-    types = types_of(texts_read, list(needed), tested, selection) if texts_read else Types({}, ())
-    if texts_read:
-        schemas = [types.schema_of(p) if isinstance(p, TextPart) else p.schema for p in parts]
-        parts = (
-            [part for part in parts if part.file in files and not part.is_empty]
-            if len(parts) == 1
-            else parts
-        )
+    described = parts or [_sample(files or every_file, opened)]  # With no rows, for their types.
+    types = Types({}, ())
+    if texts_read := [part for part in described if isinstance(part, TextPart)]:
+        types = types_of(texts_read, list(needed), tested, selection)
+        schemas = [types.schema_of(p) if isinstance(p, TextPart) else p.schema for p in described]
     joint = union_schema([pa.schema(f for f in schema if f.name in needed) for schema in schemas])
     schema = pa.schema((joint if name in stored else in_paths).field(name) for name in needed)
     bound = filters.bind(selection.filter, schema, tested)

@@ -23,7 +23,7 @@ from ...columnar.arrow import (
 )
 from ...columnar.key_matching import matches
 from ...columnar.keys import KeyIndex, held_schema, key_columns
-from ...columnar.time_buckets import Every, floored, is_time
+from ...columnar.time_buckets import Every, are_bucket_starts, floored, is_time
 from ...errors import require_columns
 from ...sources import open_source
 from ...sources.source import Selection
@@ -83,7 +83,7 @@ def bucket_type(name: str, keys: pa.Array, kind: pa.DataType, every: str | None)
         return kind
     for zone in filter(None, (getattr(keys.type, "tz", None), kind.tz)):
         starts = keys.cast(pa.timestamp(kind.unit, zone), safe=False)
-        if floored(starts, every).equals(starts):
+        if are_bucket_starts(starts, every):
             return starts.type
     raise ValueError(
         f"the fits' {name!r} is not in buckets of {every} in the zone {kind.tz}; "
